@@ -1,0 +1,1 @@
+"""Environments, and the workers that play them."""

@@ -1,0 +1,105 @@
+"""Filming segments for a person.
+
+A camera notes a pose at each step, in the actor, and turns poses into a clip later, in the sampler, and only
+for the segments that get asked about.
+"""
+
+import math
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import cv2
+import gymnasium
+import numpy as np
+
+from actors.spaces import shrink
+from actors.task import Task
+from rayward_core.errors import BadInputError
+from rayward_core.preferences import Clip
+from rayward_core.user_code import blaming
+
+LONGEST_SIDE = 360
+DEFAULT_FRAMES_PER_SECOND = 30
+
+
+class Camera:
+    """For any environment: a pose is the picture itself, compressed, since the state can't be restored."""
+
+    costly_poses = True
+
+    def __init__(self, frames_per_second: float) -> None:
+        self.frames_per_second = frames_per_second
+
+    def pose(self, env: gymnasium.Env) -> Any:
+        picture = _photograph(env)
+        return picture.shape, zlib.compress(picture.tobytes(), level=1)
+
+    def picture(self, pose: Any) -> np.ndarray:
+        shape, compressed = pose
+        return np.frombuffer(zlib.decompress(compressed), np.uint8).reshape(shape)
+
+    def film(self, poses: Sequence[Any], every: int = 1) -> Clip:
+        """With `every` above 1 the clip skips poses, and plays at the same speed."""
+        pictures = [self.picture(pose) for pose in poses[::every]]
+        height, width, _ = pictures[0].shape
+        columns = math.ceil(math.sqrt(len(pictures)))
+        sheet = np.zeros((math.ceil(len(pictures) / columns), height, columns, width, 3), np.uint8)
+        for index, picture in enumerate(pictures):
+            sheet[index // columns, :, index % columns] = picture
+        blue_first = cv2.cvtColor(sheet.reshape(-1, columns * width, 3), cv2.COLOR_RGB2BGR)
+        _, encoded = cv2.imencode(".webp", blue_first, [cv2.IMWRITE_WEBP_QUALITY, 85])
+        return Clip(encoded.tobytes(), len(pictures), columns, self.frames_per_second / every)
+
+
+class _StateCamera(Camera):
+    """For Gymnasium's classic control tasks, whose picture is a function of `state`."""
+
+    costly_poses = False
+
+    def __init__(self, frames_per_second: float, task: Task) -> None:
+        super().__init__(frames_per_second)
+        self._task = task
+        self._stage: Any = None
+
+    def pose(self, env: gymnasium.Env) -> Any:
+        return np.array(env.unwrapped.state)  # type: ignore[attr-defined]
+
+    def picture(self, pose: Any) -> np.ndarray:
+        if self._stage is None:
+            self._stage = self._task.make(render=True)
+            self._stage.reset(seed=0)
+        self._stage.unwrapped.state = pose
+        return _photograph(self._stage)
+
+
+def _photograph(env: gymnasium.Env) -> np.ndarray:
+    picture: Any = env.render()
+    if not (isinstance(picture, np.ndarray) and picture.ndim == 3 and picture.shape[2] in (3, 4)):
+        raise BadInputError(f"render() returned {type(picture).__name__}, not an array of height x width x 3")
+    picture = np.ascontiguousarray(picture[..., :3], np.uint8)
+    height, width, _ = picture.shape
+    factor = math.ceil(max(height, width) / LONGEST_SIDE)
+    return shrink(picture, (max(1, height // factor), max(1, width // factor))) if factor > 1 else picture
+
+
+def camera_for(task: Task) -> Camera:
+    """Takes one picture, so that an environment that can't render is refused at the start."""
+    try:
+        with task.make(render=True) as env, blaming("rendering"):
+            env.reset(seed=0)
+            _photograph(env)
+    except BadInputError as error:
+        raise BadInputError(
+            f"a person needs clips to compare, but {error}. Let the environment take render_mode='rgb_array' "
+            "and return a picture from render(), or use a scripted --teacher"
+        ) from error
+    frames_per_second = env.metadata.get("render_fps") or DEFAULT_FRAMES_PER_SECOND
+    # A user's wrapper or subclass may draw more than the state holds.
+    layers: list[Any] = [env]
+    while hasattr(layers[-1], "env"):
+        layers.append(layers[-1].env)
+    modules = [type(layer).__module__ for layer in layers]
+    if modules[-1].startswith("gymnasium.envs.classic_control") and all(m.startswith("gymnasium.") for m in modules):
+        return _StateCamera(frames_per_second, task)
+    return Camera(frames_per_second)

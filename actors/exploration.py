@@ -1,0 +1,47 @@
+"""Epsilon-greedy exploration that depends on no actor's identity, so it survives scaling."""
+
+import numpy as np
+
+from actors.settings import ActorSettings
+
+LADDER = 0.4 ** (1 + 7 * np.linspace(0, 1, 8))
+"""Ape-X's epsilons (Horgan et al. 2018)."""
+
+
+def scheduled_epsilon(settings: ActorSettings, step: int) -> float:
+    return 1 + (settings.final_epsilon - 1) * min(1.0, step / settings.epsilon_steps)
+
+
+class Explorer:
+    """A random action can be held for a heavy-tailed number of steps (Dabney et al. 2021), to build up momentum."""
+
+    def __init__(self, settings: ActorSettings, actions: int, rng: np.random.Generator) -> None:
+        self._settings, self._actions, self._rng = settings, actions, rng
+        self._rungs = rng.choice(LADDER, settings.envs)
+        self._held = np.zeros(settings.envs, np.int64)
+        self._steps_left = np.zeros(settings.envs, np.int64)
+        self._holds = np.arange(1, settings.longest_repeat + 1)
+        odds = self._holds**-2.0
+        self._hold_odds = odds / odds.sum()
+
+    def plan(self, steps: int, global_step: int, has_policy: bool) -> None:
+        """Draws the randomness of the next `steps` calls to `act` at once, which is several times faster."""
+        shape = (steps, self._settings.envs)
+        holds = self._rng.choice(self._holds, shape, p=self._hold_odds)
+        self._plan = zip(self._rng.random(shape), self._rng.integers(self._actions, size=shape), holds, strict=True)
+        self._epsilon: float | np.ndarray = scheduled_epsilon(self._settings, global_step)
+        if not has_policy:
+            self._epsilon = 1.0
+        elif self._settings.exploration == "ladder":
+            self._epsilon = self._rungs
+
+    def act(self, greedy: np.ndarray) -> np.ndarray:
+        chances, random_actions, holds = next(self._plan)
+        starting = (self._steps_left <= 0) & (chances < self._epsilon)
+        self._held = np.where(starting, random_actions, self._held)
+        self._steps_left = np.where(starting, holds, self._steps_left) - 1
+        return np.where(self._steps_left >= 0, self._held, greedy)
+
+    def new_episode(self, env: int) -> None:
+        self._steps_left[env] = 0
+        self._rungs[env] = LADDER[self._rng.integers(len(LADDER))]

@@ -1,0 +1,35 @@
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from rayward_core.settings import setting
+
+
+@dataclass(frozen=True)
+class EnvSettings:
+    id: str = setting("", "A Gymnasium id, MODULE:ID, or FILE.py:FACTORY.")
+    kwargs: dict[str, Any] = setting({}, "Keyword arguments for the environment.")
+    ending: Literal["absorbing", "hidden"] = setting(
+        "absorbing", "absorbing: nothing is earned after termination. hidden: episodes run together as one."
+    )
+    end_penalty: float = setting(0.0, "What a scripted teacher subtracts for a lost life or a termination.", ge=0)
+    life_loss_ends: bool = setting(False, "Atari: don't bootstrap across a lost life.")
+    clip_rewards: bool = setting(False, "Train and teach on the reward's sign. Reported returns are never clipped.")
+    frame_size: tuple[int, int] = setting((42, 40), "Height and width that images are shrunk to.")
+    hidden_boxes: tuple[tuple[int, int, int, int], ...] = setting(
+        (), "Atari: boxes of the 210x160 screen to blank, each as top, bottom, left, right."
+    )
+
+
+@dataclass(frozen=True)
+class ActorSettings:
+    count: int = setting(1, "Actor processes.", ge=1, le=4096)
+    envs: int = setting(8, "Environments that each actor steps together.", ge=1, le=1024)
+    chunk_steps: int = setting(32, "Steps of each environment per chunk.", ge=1, le=10_000)
+    exploration: Literal["schedule", "ladder"] = setting(
+        "schedule", "schedule: epsilon falls with the global step. ladder: each episode draws one of Ape-X's epsilons."
+    )
+    final_epsilon: float = setting(0.02, "Where the schedule ends. It starts at 1.", ge=0, le=1)
+    epsilon_steps: int = setting(20_000, "Steps in which the schedule falls.", ge=1)
+    longest_repeat: int = setting(
+        1, "A random action is held for up to this many steps, long holds rarely.", ge=1, le=10_000
+    )

@@ -1,0 +1,1 @@
+"""Pair selection, teachers, the label store and the labelling page."""

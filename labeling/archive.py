@@ -1,0 +1,163 @@
+"""Labels as one portable ZIP file, and as a CSV of the answers. docs/formats.md describes both."""
+
+import csv
+import io
+import math
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import safetensors.numpy
+from pydantic import TypeAdapter, ValidationError
+from safetensors import SafetensorError
+
+from labeling.store import records
+from labeling.store.ledger import Ledger
+from labeling.store.records import SIDES, PairRecord, TaskRecord
+from rayward_core.errors import BadInputError
+from rayward_core.preferences import Label, Pair, Segment
+from rayward_core.specs import TaskSpec
+
+FORMAT = "rayward-labels"
+FORMAT_VERSION = 1
+MOST_UNPACKED_BYTES = 32 << 30
+MOST_PART_BYTES = 256 << 20
+_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
+
+
+@dataclass(frozen=True)
+class _Header:
+    format: str
+    version: int
+
+
+@dataclass(frozen=True)
+class _Manifest(_Header):
+    task: TaskRecord
+    pairs: list[PairRecord]
+    labels: list[Label]
+
+
+@dataclass(frozen=True)
+class LabelSet:
+    """`pairs` reads as it goes, and raises BadInputError on reaching a damaged part."""
+
+    task: TaskRecord
+    pairs: Iterator[Pair]
+    labels: list[Label]
+
+    @classmethod
+    def of(cls, ledger: Ledger) -> "LabelSet":
+        """The labels that stand, with their pairs."""
+        assert ledger.task
+        labels = list(ledger.labels.values())
+        return cls(ledger.task, map(ledger.pair, dict.fromkeys(label.pair_id for label in labels)), labels)
+
+
+def write_archive(labels: LabelSet, file: IO[bytes]) -> None:
+    described = []
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for pair in labels.pairs:
+            described.append(records.describe(pair))
+            archive.writestr(f"segments/{pair.id}.safetensors", records.pack_segments(pair.segments))
+            for side, clip in zip(SIDES, pair.clips, strict=False):
+                archive.writestr(f"clips/{pair.id}-{side}.webp", clip.sheet, zipfile.ZIP_STORED)
+        manifest = _Manifest(FORMAT, FORMAT_VERSION, labels.task, described, labels.labels)
+        archive.writestr("manifest.json", TypeAdapter(_Manifest).dump_json(manifest))
+
+
+_FAULTS = (zipfile.BadZipFile, zlib.error, SafetensorError, ValueError, KeyError, EOFError, RuntimeError, OSError)
+
+
+def read_archive(path: Path) -> LabelSet:
+    if not path.is_file():
+        raise BadInputError(f"there is no file or run {path}")
+    try:
+        archive = zipfile.ZipFile(path)
+        sizes = [member.file_size for member in archive.infolist()]
+        if sum(sizes) > MOST_UNPACKED_BYTES or max(sizes, default=0) > MOST_PART_BYTES:
+            raise ValueError("it unpacks to more than 32 GB, or has a part of more than 256 MB")
+        text = archive.read("manifest.json")
+        header = TypeAdapter(_Header).validate_json(text)
+        if header.format != FORMAT:
+            raise ValueError(f"its format is {header.format[:40]!r}")
+        if header.version != FORMAT_VERSION:
+            raise ValueError(f"it has format version {header.version}, and this Rayward reads {FORMAT_VERSION}")
+        manifest = TypeAdapter(_Manifest).validate_json(text)
+        _check_labels(manifest)
+    except _FAULTS as error:
+        raise _refusal(path, error) from None
+
+    def pairs() -> Iterator[Pair]:
+        try:
+            with archive:
+                yield from (_read_pair(archive, record, manifest.task.spec) for record in manifest.pairs)
+        except _FAULTS as error:
+            raise _refusal(path, error) from None
+
+    return LabelSet(manifest.task, pairs(), manifest.labels)
+
+
+def _refusal(path: Path, error: Exception) -> BadInputError:
+    cause = str(error)
+    if isinstance(error, ValidationError):
+        fault = error.errors()[0]
+        cause = f"{'.'.join(map(str, ('manifest', *fault['loc'])))}: {fault['msg']}"
+    return BadInputError(f"{path} is damaged, or not a ZIP file from `rayward labels export`: {cause}")
+
+
+def _check_labels(manifest: _Manifest) -> None:
+    pair_ids, label_ids = {pair.id for pair in manifest.pairs}, {label.id for label in manifest.labels}
+    if len(pair_ids) < len(manifest.pairs) or len(label_ids) < len(manifest.labels):
+        raise ValueError("an id is used twice")
+    if not all(map(_ID.fullmatch, pair_ids | label_ids)):
+        raise ValueError("an id is not 1 to 64 letters, digits, - or _")
+    if pair_ids != {label.pair_id for label in manifest.labels}:
+        raise ValueError("its labels and pairs don't match")
+    if not all(math.isfinite(label.seconds) and 0 <= label.time < 1e11 for label in manifest.labels):
+        raise ValueError("a label has an impossible time")
+
+
+def _read_pair(archive: zipfile.ZipFile, record: PairRecord, spec: TaskSpec) -> Pair:
+    segments = records.unpack_segments(
+        record, safetensors.numpy.load(archive.read(f"segments/{record.id}.safetensors"))
+    )
+    for segment, steps in zip(segments, record.steps, strict=True):
+        if not _fits(segment, steps, spec):
+            raise ValueError(f"a segment of pair {record.id} does not fit the task")
+    return records.assemble(record, segments, lambda side: archive.read(f"clips/{record.id}-{side}.webp"))
+
+
+def _fits(segment: Segment, steps: int, spec: TaskSpec) -> bool:
+    frames, actions = segment.frames, segment.actions
+    if (frames.shape, frames.dtype) != ((steps + spec.stack, *spec.frame_shape), spec.dtype):
+        return False
+    if steps < 1 or (actions.shape, actions.dtype) != ((steps,), np.int32):
+        return False
+    known_states = spec.kind != "index" or 0 <= frames.min() <= frames.max() < spec.states
+    return bool(known_states and np.isfinite(frames).all() and 0 <= actions.min() <= actions.max() < spec.actions)
+
+
+def write_csv(ledger: Ledger, file: IO[bytes]) -> None:
+    # The byte order mark is what makes Excel read UTF-8.
+    text = io.TextIOWrapper(file, encoding="utf-8-sig", newline="")
+    rows = csv.writer(text)
+    rows.writerow(
+        ["label_id", "pair_id", "choice", "labeller", "scripted", "swapped", "seconds", "time", "selector", "step"]
+    )
+    for label in ledger.labels.values():
+        pair, when = ledger.pairs[label.pair_id], datetime.fromtimestamp(label.time, UTC).isoformat(timespec="seconds")
+        answer = [label.id, pair.id, label.choice, label.labeller, label.scripted, label.swapped, label.seconds, when]
+        rows.writerow(map(_inert, [*answer, pair.selector, pair.step]))
+    text.detach()
+
+
+def _inert(cell: Any) -> Any:
+    """Keeps a spreadsheet from running text as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell

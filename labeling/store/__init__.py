@@ -1,0 +1,1 @@
+"""Where labels are kept: an idempotent append-and-read log, and the records in it."""

@@ -1,0 +1,1 @@
+"""Networks, losses and Q-learning. Imports with torch and NumPy alone."""

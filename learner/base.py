@@ -1,0 +1,47 @@
+"""What every learner does with a batch: cut it into updates, and report."""
+
+import math
+from abc import ABC, abstractmethod
+
+import torch
+from torch import Tensor, nn
+
+from learner.reports import LearnerReport
+from learner.settings import LearnerSettings
+from rayward_core.errors import RaywardError
+from rayward_core.experience import Batch, Errors
+from rayward_core.weights import Weights
+from rayward_nets.compute import publish
+
+FINAL_RATE = 0.02
+
+
+class Learner(ABC):
+    def __init__(self, network: nn.Module, settings: LearnerSettings) -> None:
+        self._published, self._settings = network, settings
+        self.updates = 0
+
+    @abstractmethod
+    def update(self, minibatch: Batch, learning_rate: float) -> tuple[Tensor, Tensor]:
+        """One update. Returns the predictions from before it, and their targets."""
+
+    def learn(self, batch: Batch, progress: float) -> tuple[LearnerReport, Errors, Weights]:
+        """One update for each `batch_size` rows. `progress` is the share of the run that is done."""
+        size, rate = self._settings.batch_size, self._learning_rate(progress)
+        results = []
+        for start in range(0, len(batch), size):
+            results.append(self.update(batch[start : start + size], rate))
+            self.updates += 1
+        predictions, targets = (torch.cat(column).cpu().numpy() for column in zip(*results, strict=True))
+        errors = abs(targets - predictions)
+        if not math.isfinite(errors.mean()):
+            raise RaywardError("the Q-values are no longer finite: lower learner.learning_rate or scale the rewards")
+        report = LearnerReport(self.updates, float(errors.mean()), float(predictions.mean()))
+        return report, Errors(batch.keys.copy(), errors), self.weights()
+
+    def weights(self) -> Weights:
+        return publish(self._published, self.updates + 1)
+
+    def _learning_rate(self, progress: float) -> float:
+        share = self._settings.decay_share
+        return self._settings.learning_rate * (min(1, max(FINAL_RATE, (1 - progress) / share)) if share else 1)

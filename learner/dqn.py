@@ -1,0 +1,59 @@
+"""Deep Q-learning (Mnih et al. 2015)."""
+
+import copy
+
+import torch
+from torch import Tensor
+
+from learner.base import Learner
+from learner.losses import action_gap, q_target, select, td_loss
+from learner.networks import QNetwork
+from learner.reports import LearnerReport
+from learner.settings import LearnerSettings
+from rayward_core.experience import Batch, Errors
+from rayward_core.specs import TaskSpec
+from rayward_core.weights import Weights
+from rayward_nets.compute import Compute
+from rayward_nets.optimisers import Adam, CentredRMSProp
+
+
+class DQN(Learner):
+    def __init__(self, spec: TaskSpec, settings: LearnerSettings, seed: int) -> None:
+        torch.manual_seed(seed)
+        self._compute = Compute.choose(spec, settings.device, settings.precision)
+        self.online = QNetwork(spec, settings, self._compute.dtype).to(self._compute.device)
+        super().__init__(self.online, settings)
+        self.target = self.online
+        if settings.target_network:
+            self.target = copy.deepcopy(self.online).requires_grad_(False)
+            self.target.torso.to(self._compute.dtype)
+        self._optimiser = (
+            Adam(self.online.parameters(), epsilon=1e-5)
+            if settings.optimiser == "adam"
+            # The paper's 0.01 is for gradients summed over the batch, and these are averaged.
+            else CentredRMSProp(self.online.parameters(), epsilon=0.01 / settings.batch_size**2)
+        )
+
+    def learn(self, batch: Batch, progress: float) -> tuple[LearnerReport, Errors, Weights]:
+        if self.updates == 0 and self._settings.standardise:
+            self.online.inputs.calibrate(self._compute.tensor(batch.observations))
+        return super().learn(batch, progress)
+
+    def update(self, minibatch: Batch, learning_rate: float) -> tuple[Tensor, Tensor]:
+        settings, tensor = self._settings, self._compute.tensor
+        if settings.target_network and self.updates % settings.target_period == 0:
+            self.target.load_state_dict(self.online.state_dict())
+
+        actions = tensor(minibatch.actions)
+        values = self.online(tensor(minibatch.observations))
+        predictions = select(values, actions)
+        with torch.no_grad():
+            following = self.online.inputs(tensor(minibatch.next_observations))
+            choosing = self.online.values(following) if settings.double else None
+            next_values = self.target.values(following)
+            targets = q_target(tensor(minibatch.returns), tensor(minibatch.discounts), next_values, choosing)
+            if settings.advantage:
+                targets -= settings.advantage * action_gap(values, actions)
+        loss = td_loss(predictions, targets, tensor(minibatch.weights), settings.loss)
+        self._optimiser.minimise(loss, learning_rate)
+        return predictions.detach(), targets

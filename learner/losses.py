@@ -1,0 +1,30 @@
+"""Q-learning's targets and losses, as pure functions of tensors."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def select(values: Tensor, actions: Tensor) -> Tensor:
+    """Each row's value for its action."""
+    return values.gather(1, actions.unsqueeze(1)).squeeze(1)
+
+
+def q_target(returns: Tensor, discounts: Tensor, next_values: Tensor, choosing_values: Tensor | None = None) -> Tensor:
+    """Watkins' target; with `choosing_values` to pick the next action, that of van Hasselt et al. 2016."""
+    best = next_values.amax(1) if choosing_values is None else select(next_values, choosing_values.argmax(1))
+    return torch.addcmul(returns, discounts, best)
+
+
+def action_gap(values: Tensor, actions: Tensor) -> Tensor:
+    """How far each action falls short of the best. Advantage learning (Baird 1995) takes a share off the target."""
+    return values.amax(1) - select(values, actions)
+
+
+def td_loss(predictions: Tensor, targets: Tensor, weights: Tensor, kind: str) -> Tensor:
+    """Half the squared error; `huber` clips its gradient to ±1 (Mnih et al. 2015)."""
+    if kind == "huber":
+        losses = functional.huber_loss(predictions, targets, reduction="none")
+    else:
+        losses = 0.5 * (targets - predictions).square()
+    return (weights * losses).mean()

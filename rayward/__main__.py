@@ -1,0 +1,3 @@
+from rayward.cli import main
+
+main()

@@ -1,0 +1,181 @@
+"""The command line. Commands import what they need as they run, which keeps --help and status quick."""
+
+import json
+import signal
+import statistics
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from rayward_core.errors import RaywardError
+
+app = typer.Typer(
+    help="Train an agent to do what a person prefers.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+labels_app = typer.Typer(help="Export, import and count a run's labels.", no_args_is_help=True)
+app.add_typer(labels_app, name="labels")
+
+
+def _option(help: str, metavar: str | None = None) -> Any:
+    return typer.Option(help=help, metavar=metavar, show_default=False)
+
+
+Run = Annotated[str, typer.Argument(metavar="RUN", help="A run folder.")]
+RunOrLink = Annotated[str, typer.Argument(metavar="RUN|URL", help="A run folder, or the url in its run.json.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Invite = Annotated[list[str] | None, _option("Make a personal labelling link. Repeatable.", "NAME")]
+Host = Annotated[str | None, _option("The address that the page listens on. [default: 127.0.0.1]", "H")]
+Port = Annotated[int | None, _option("The page's port. [default: a free one]", "P")]
+
+
+@app.command()
+def train(
+    context: typer.Context,
+    env: Annotated[str, typer.Argument(metavar="ENV|FILE.toml", help="A Gymnasium id, FILE.py:FACTORY, or settings.")],
+    algo: Annotated[str | None, _option("The learning algorithm.", "dqn")] = None,
+    preset: Annotated[str | None, _option("nature is Mnih et al. 2015. [default: fast]", "fast|nature")] = None,
+    reward: Annotated[str | None, _option("What to learn from. [default: preferences]", "preferences|env")] = None,
+    teacher: Annotated[
+        str | None,
+        _option(
+            "human (the default), oracle, stochastic, mistaken, myopic, skipping, indifferent or FILE.py:FUNCTION.",
+            "WHO",
+        ),
+    ] = None,
+    labels: Annotated[int | None, _option("Answers to ask the teacher for.", "N")] = None,
+    reward_from: Annotated[str | None, _option("Train on this run's reward model, with no teacher.", "RUN")] = None,
+    labels_from: Annotated[str | None, _option("Start with these labels, on top of --labels.", "RUN|FILE")] = None,
+    steps: Annotated[int | None, _option("Agent steps, over all actors.", "N")] = None,
+    actors: Annotated[int | None, _option("Actor processes.", "N")] = None,
+    shards: Annotated[int | None, _option("Replay processes.", "N")] = None,
+    seed: Annotated[int | None, _option("[default: 0]", "N")] = None,
+    out: Annotated[Path | None, _option("The run folder. [default: a new one under runs/]", "RUN")] = None,
+    store: Annotated[str | None, _option("Keep the labels in Redis too.", "redis://...")] = None,
+    device: Annotated[str | None, _option("The learner's: auto, cpu, cuda or cuda:N.", "D")] = None,
+    host: Host = None,
+    port: Port = None,
+    invite: Invite = None,
+    assignments: Annotated[
+        list[str] | None, typer.Option("--set", metavar="SECTION.KEY=VALUE", help="Any setting. Repeatable.")
+    ] = None,
+    print_config: Annotated[
+        bool, typer.Option("--print-config", help="Print every setting with its help, and stop.")
+    ] = False,
+) -> None:
+    """Train an agent."""
+    from rayward import training
+    from rayward.config import compose, flags, schema
+
+    asked = flags.layer_from_flags({flag: context.params[flag] for flag in flags.FLAGS})
+    asked |= dict(map(schema.parse_assignment, assignments or []))
+    if print_config:
+        print(schema.to_toml(training.public(compose.compose(env, asked)[0])), end="")
+    else:
+        _print_status(training.launch(env, asked, out, invite or [], quiet=False)[0])
+
+
+@app.command()
+def status(run: RunOrLink, as_json: AsJson = False) -> None:
+    """Show how a run is doing."""
+    from rayward import control
+
+    if as_json:
+        print(json.dumps(control.status(run), indent=2))
+    else:
+        _print_status(control.status(run))
+
+
+@app.command()
+def stop(run: RunOrLink) -> None:
+    """Stop a run, and save it."""
+    from rayward import control
+
+    control.stop(run)
+    if not control.is_link(run):
+        _print_status(control.status(run))
+
+
+@app.command()
+def serve(run: Run, host: Host = None, port: Port = None, invite: Invite = None) -> None:
+    """Keep a stopped run's queued questions answerable. On a live run, it only makes --invite's links."""
+    from rayward.serve import serve
+
+    serve(run, host, port, invite or [])
+
+
+@app.command(name="eval")
+def evaluate(
+    run: Run,
+    episodes: Annotated[int, typer.Option(min=1, max=100_000, metavar="N", help="Episodes to play.")] = 20,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="The first episode's seed.")] = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Score a run's greedy policy on the unmodified task."""
+    from rayward.run_folder import RunFolder
+
+    RunFolder.open(run)
+    from rayward.policy import load_policy
+
+    returns = load_policy(run).evaluate(episodes, seed)
+    if any(value != value for value in returns):
+        raise RaywardError("the environment's own reward is NaN, so there is no score")
+    mean, spread = statistics.fmean(returns), statistics.pstdev(returns)
+    if as_json:
+        print(json.dumps({"eval_return": mean, "std": spread, "episodes": episodes, "returns": returns}))
+    else:
+        print(
+            f"return {mean:,.1f} ± {spread:,.1f} over {episodes} episodes ({min(returns):,.1f} to {max(returns):,.1f})"
+        )
+
+
+@labels_app.command(name="export")
+def export_labels(run: Run, file: Annotated[Path, typer.Argument(help="FILE.csv gets the answers alone.")]) -> None:
+    """Write a run's labels, with their segments and clips, to one file."""
+    from rayward import labels
+
+    print(f"{labels.export_labels(run, file):,} labels written to {file}")
+
+
+@labels_app.command(name="import")
+def import_labels(run: Run, file: Annotated[Path, typer.Argument(help="A file from `labels export`.")]) -> None:
+    """Add the labels of an exported file to a run that is not training."""
+    from rayward import labels
+
+    print(f"{labels.import_labels(run, file):,} new labels")
+
+
+@labels_app.command(name="stats")
+def label_stats(run: Run, as_json: AsJson = False) -> None:
+    """Counts, each labeller's pace and side bias, and their agreement."""
+    from labeling import stats
+    from rayward import labels
+
+    figures = labels.label_stats(run)
+    print(json.dumps(figures, indent=2) if as_json else stats.describe(figures))
+
+
+def _print_status(status: dict[str, Any]) -> None:
+    from rayward.progress import describe
+
+    print(f"{status['state']}: {describe(status)}")
+    for line in [*status["notices"], status.get("error")]:
+        if line:
+            print(line)
+    if status["eval_return"] is not None:
+        print(f"evaluation return {status['eval_return']:,.1f} after {status['wall_seconds']:,.0f} s")
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        app(prog_name="rayward")
+    except RaywardError as error:
+        print(f"rayward: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)

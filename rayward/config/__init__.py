@@ -1,0 +1,1 @@
+"""A run's settings: their schema, their presets, and composing them."""

@@ -1,0 +1,157 @@
+"""All settings of a run, section by section, and their TOML form."""
+
+import dataclasses
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import pydantic
+import tomlkit
+
+from actors.settings import ActorSettings, EnvSettings
+from labeling.settings import LabelingSettings
+from learner.settings import LearnerSettings
+from rayward_core.errors import BadInputError, unknown
+from rayward_core.settings import setting
+from replay_server.settings import ReplaySettings
+from reward_model.settings import RewardModelSettings
+
+MOST_FILE_BYTES = 1 << 20
+Layer = dict[str, Any]
+"""Some settings, by their dotted names."""
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    algo: Literal["dqn"] = setting("dqn", "The learning algorithm.")
+    preset: Literal["fast", "nature"] = setting("fast", "Where the defaults come from.")
+    reward: Literal["preferences", "env"] = setting("preferences", "Learn from a teacher, or from the environment.")
+    steps: int = setting(100_000, "Agent steps, over all actors.", ge=1)
+    seed: int = setting(0, "Seeds every role. Runs still differ, as the roles work at their own pace.", ge=0)
+    labels_from: str = setting("", "A run or an exported file whose labels this run starts with.")
+    reward_from: str = setting("", "A run whose reward model is used as it is, with no teacher.")
+    eval_episodes: int = setting(20, "Greedy episodes on the unmodified task at the end.", ge=0, le=100_000)
+    checkpoint_seconds: float = setting(30.0, "Time between checkpoints.", gt=0)
+    dashboard: bool = setting(True, "Start Ray's dashboard.")
+
+
+@dataclass(frozen=True)
+class PacerSettings:
+    warmup_steps: int = setting(2000, "Random steps before learning begins; at most half the run.", ge=1)
+    samples_per_insert: float = setting(32.0, "Transitions trained on for each step after the warm-up.", gt=0)
+    label_round: int = setting(8, "Labels asked together, and between refits.", ge=1)
+    label_margin: int = setting(16, "How many labels the agent may run ahead of the reward model; 0 is no limit.", ge=0)
+    fitter_share: float = setting(
+        0.3, "The fitter's largest share of compute, unless the run waits for it.", gt=0, le=1
+    )
+
+
+@dataclass(frozen=True)
+class Config:
+    run: RunSettings
+    env: EnvSettings
+    actors: ActorSettings
+    replay: ReplaySettings
+    learner: LearnerSettings
+    labeling: LabelingSettings
+    reward_model: RewardModelSettings
+    pacer: PacerSettings
+
+    @property
+    def learns_reward(self) -> bool:
+        return self.run.reward == "preferences"
+
+    @property
+    def asks_teacher(self) -> bool:
+        return self.learns_reward and not self.run.reward_from
+
+
+_SECTIONS: dict[str, Any] = {section.name: section.type for section in dataclasses.fields(Config)}
+FIELDS = {f"{name}.{field.name}": field for name, section in _SECTIONS.items() for field in dataclasses.fields(section)}
+_VALIDATOR = pydantic.TypeAdapter(Config)
+
+
+def build(layer: Layer) -> Config:
+    """The defaults, with the layer's values checked and put over them."""
+    tree: dict[str, dict[str, Any]] = {section: {} for section in _SECTIONS}
+    for name, value in layer.items():
+        section, _, rest = name.partition(".")
+        key, _, keyword = rest.partition(".")
+        if f"{section}.{key}" == "env.kwargs" and keyword:
+            tree[section][key] = tree[section].get(key, {}) | {keyword: value}
+        elif name in FIELDS:
+            tree[section][key] = value
+        else:
+            # A bare or misplaced key is nearer to its own section's than to any look-alike.
+            raise unknown(
+                "setting", name, [known for known in FIELDS if known.endswith(f".{key or section}")] or FIELDS
+            )
+    try:
+        return _VALIDATOR.validate_python(tree)
+    except pydantic.ValidationError as error:
+        fault = error.errors()[0]
+        name = ".".join(map(str, fault["loc"][:2]))
+        raise BadInputError(
+            f"{name} = {fault['input']!r}: {fault['msg'].replace('Input should', 'it should')}"
+        ) from None
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> Layer:
+    layer: Layer = {}
+    for key, value in tree.items():
+        if isinstance(value, Mapping) and prefix != "env.kwargs.":
+            layer |= flatten(value, f"{prefix}{key}.")
+        else:
+            layer[f"{prefix}{key}"] = value
+    return layer
+
+
+def read_toml(path: Path) -> Layer:
+    try:
+        if path.stat().st_size > MOST_FILE_BYTES:
+            raise BadInputError(f"{path} is larger than the 1 MB that a settings file may be")
+        return flatten(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        raise BadInputError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise BadInputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise BadInputError(f"{path}: {error}") from None
+
+
+def parse_assignment(assignment: str) -> tuple[str, Any]:
+    """SECTION.KEY=VALUE, where VALUE is TOML, or else plain text."""
+    name, equals, text = (part.strip() for part in assignment.partition("="))
+    if not equals:
+        raise BadInputError(f"--set takes SECTION.KEY=VALUE, not {assignment!r}")
+    try:
+        value = tomllib.loads(f"value = {text.lower() if text in ('True', 'False') else text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return name, text
+    wants_text = name in FIELDS and FIELDS[name].type is str
+    return name, text if wants_text and not isinstance(value, str) else value
+
+
+def to_toml(config: Config) -> str:
+    """Every setting, under its help."""
+    document = tomlkit.document()
+    for section, values in dataclasses.asdict(config).items():
+        table = tomlkit.table()
+        for key, value in values.items():
+            table.add(tomlkit.comment(FIELDS[f"{section}.{key}"].metadata["description"]))
+            try:
+                table.add(key, _inline(value))
+            except (TypeError, ValueError) as error:
+                raise BadInputError(f"{section}.{key} can't be kept in config.toml: {error}") from None
+        document.add(section, table)
+    return tomlkit.dumps(document)
+
+
+def _inline(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    table = tomlkit.inline_table()
+    table.update({key: _inline(item) for key, item in value.items()})
+    return table

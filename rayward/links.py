@@ -1,0 +1,39 @@
+"""The links to a run. A link's token says who is labelling."""
+
+import secrets
+from collections.abc import Iterable
+from typing import Any
+
+from rayward.run_folder import RunFolder
+from rayward_core.errors import BadInputError
+
+OWNER = "owner"
+LONGEST_NAME = 80
+
+
+def check_names(names: Iterable[str]) -> None:
+    for name in names:
+        if not name.strip() or len(name) > LONGEST_NAME or not name.isprintable():
+            raise BadInputError(
+                f"a labeller's name has 1 to {LONGEST_NAME} printable characters, unlike {name[:100]!r}"
+            )
+        if name == OWNER:
+            raise BadInputError(f"{OWNER!r} is the name of the run's own link; invite someone by another")
+
+
+def invite(folder: RunFolder, names: list[str]) -> dict[str, str]:
+    """Everyone's token. A name keeps the one that it has."""
+    check_names(names)
+    invitations = {name: secrets.token_urlsafe(24) for name in names} | folder.read_record()["invitations"]
+    folder.write_record(invitations=invitations)
+    return invitations
+
+
+def link(owner_url: str, token: str) -> str:
+    return f"{owner_url.rsplit('/', 2)[0]}/{token}/"
+
+
+def announcements(record: dict[str, Any]) -> list[str]:
+    """A line for each link in run.json."""
+    invited = (f"Link for {name}: {link(record['url'], token)}" for name, token in record["invitations"].items())
+    return [f"Teach the agent at {record['url']}", *invited]

@@ -1,0 +1,173 @@
+"""Who may work now: a pure function from a run's counters to grants, and a reason if it has to wait."""
+
+from dataclasses import dataclass
+
+from labeling.teachers import HUMAN
+from rayward.config.schema import Config
+from rayward.supervisor import schedule
+
+CHUNKS_OF_LEAD = 2
+SEGMENTS_PER_QUESTION = 4
+MOST_QUESTIONS_PER_SEGMENT = 2
+RESCORING_SHARE = 1 / 3
+"""Of the fitter's share of compute."""
+
+
+@dataclass
+class Counters:
+    """Work that is `granted` includes what is done; the rest of it is in flight."""
+
+    steps_granted: int = 0
+    steps: int = 0
+    samples_granted: int = 0
+    samples: int = 0
+    learning_from: int | None = None
+    """The step at which learning began."""
+    segments: int = 0
+    fresh_segments: int = 0
+    asked: int = 0
+    answered: int = 0
+    """Like `asked`, without the labels that the run started with."""
+    decisive: int = 0
+    labellers: int = 0
+    unfitted: int = 0
+    """Answers and undos that no published reward model has seen."""
+    replay_scored: bool = False
+    """Every reward in replay comes from some fitted model."""
+    replay_stale: bool = False
+    fitting_seconds: float = 0.0
+    rescoring_seconds: float = 0.0
+    busy_seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Grants:
+    steps: int = 0
+    samples: int = 0
+    questions: int = 0
+    segments: int = 0
+    """Fresh segments that the coming questions are short of."""
+    fit: bool = False
+    rescore: bool = False
+    waiting_for: str | None = None
+    finished: bool = False
+
+
+def pace(config: Config, counters: Counters) -> Grants:
+    pacer = config.pacer
+    chunk = config.actors.envs * config.actors.chunk_steps
+    warmup = schedule.warmup_steps(config)
+    teaching = _Teaching(config, counters) if config.asks_teacher else None
+    learning = counters.learning_from is not None or (counters.steps >= warmup and (not teaching or teaching.ready))
+
+    origin = counters.steps if counters.learning_from is None else counters.learning_from
+    batch = config.learner.batch_size
+    # One batch on credit starts the learner, and with it the count from `origin`.
+    earned = max(1, int((counters.steps - origin) * pacer.samples_per_insert) // batch) * batch if learning else 0
+    caught_up = counters.samples >= earned
+
+    if learning:
+        lead = CHUNKS_OF_LEAD * chunk * config.actors.count + batch / pacer.samples_per_insert
+        ahead_of_learner = counters.steps_granted >= origin + counters.samples / pacer.samples_per_insert + lead
+        held = teaching is not None and teaching.agent_is_ahead
+    else:
+        ahead_of_learner = False
+        held = counters.steps_granted >= warmup and not (teaching and teaching.nothing_to_learn_from)
+    out_of_steps = counters.steps >= config.run.steps
+    taught = teaching.grants(learning, blocked=held or out_of_steps) if teaching else _Taught()
+    may_step = not ahead_of_learner and (not held or taught.starved)
+    steps = min(chunk, config.run.steps - counters.steps_granted) if may_step else 0
+
+    idle = steps == 0 and caught_up and counters.steps == counters.steps_granted
+    return Grants(
+        steps=steps,
+        samples=earned - counters.samples_granted,
+        questions=taught.questions,
+        segments=taught.segments,
+        fit=taught.fit,
+        rescore=taught.rescore,
+        waiting_for=taught.pending if idle else None,
+        finished=idle and out_of_steps and not taught.pending,
+    )
+
+
+@dataclass(frozen=True)
+class _Taught:
+    questions: int = 0
+    segments: int = 0
+    fit: bool = False
+    rescore: bool = False
+    starved: bool = False
+    """Questions are owed and there is nothing to ask about, so even a paused agent has to play."""
+    pending: str | None = None
+
+
+class _Teaching:
+    """The part of the pacer that only a run with a teacher has."""
+
+    def __init__(self, config: Config, counters: Counters) -> None:
+        self._config, self._counters = config, counters
+        self._due = self._due_at(counters.steps)
+        self._first_labels = min(self._due, schedule.upfront_labels(config))
+        self._fitted = counters.answered - (counters.unfitted if counters.decisive else 0)
+
+    def _due_at(self, step: int) -> int:
+        due = schedule.labels_due if self._counters.decisive else schedule.labels_due_while_tied
+        return due(self._config, step)
+
+    @property
+    def ready(self) -> bool:
+        return self._counters.decisive > 0 and self._counters.replay_scored and self._fitted >= self._first_labels
+
+    @property
+    def nothing_to_learn_from(self) -> bool:
+        """The random agent plays on, in the hope of doing something that the teacher cares about."""
+        return self._counters.decisive == 0 and self._counters.answered >= self._due
+
+    @property
+    def agent_is_ahead(self) -> bool:
+        config, due = self._config, self._due_at(self._counters.steps_granted)
+        # The last labels get no margin, or the agent could finish without them.
+        margin = 0 if due == config.labeling.labels else max(config.pacer.label_margin, 2 * self._counters.labellers)
+        return config.pacer.label_margin > 0 and due - self._fitted > margin
+
+    def grants(self, learning: bool, blocked: bool) -> _Taught:
+        """`blocked` says that the agent can do nothing until the teaching moves on."""
+        config, counters = self._config, self._counters
+        owed = max(0, self._due - counters.asked)
+        # People are kept supplied a question at a time; rounds are for teachers who answer at once.
+        asking = blocked or owed >= config.pacer.label_round or config.labeling.teacher == HUMAN
+        questions = min(owed, self._supply(blocked)) if asking else 0
+        all_in = counters.asked <= counters.answered and questions == 0
+
+        if learning:
+            enough = counters.unfitted >= config.pacer.label_round or (blocked and all_in)
+        else:
+            last_chance = all_in and counters.steps >= config.run.steps
+            enough = blocked and (counters.answered >= self._first_labels or last_chance)
+        wants_fit = enough and counters.unfitted > 0 and counters.decisive > 0
+        allowance = config.pacer.fitter_share * counters.busy_seconds
+        must_rescore = counters.replay_stale and not counters.replay_scored
+        rescore = must_rescore or (counters.replay_stale and counters.rescoring_seconds <= RESCORING_SHARE * allowance)
+        fit = wants_fit and (blocked or counters.fitting_seconds <= (1 - RESCORING_SHARE) * allowance)
+
+        next_step = min(config.run.steps, counters.steps_granted + config.actors.envs * config.actors.chunk_steps)
+        coming = max(1, self._due_at(next_step) - counters.asked) if counters.asked < config.labeling.labels else 0
+        return _Taught(
+            questions=questions,
+            segments=max(0, SEGMENTS_PER_QUESTION * coming - counters.fresh_segments),
+            fit=fit,
+            rescore=rescore,
+            starved=owed > 0 and all_in,
+            pending="the reward model" if wants_fit or must_rescore else None if all_in else "labels",
+        )
+
+    def _supply(self, blocked: bool) -> int:
+        """Questions that can be made now. Showing a segment again beats waiting, up to a point."""
+        counters = self._counters
+        fresh = counters.fresh_segments // 2
+        if not blocked:
+            return fresh
+        if counters.steps >= self._config.run.steps:
+            return counters.segments // 2
+        return max(fresh, min(counters.segments // 2, MOST_QUESTIONS_PER_SEGMENT * counters.segments - counters.asked))

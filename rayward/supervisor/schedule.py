@@ -1,0 +1,36 @@
+"""When learning begins, and how many labels are due by each step."""
+
+import math
+
+from rayward.config.schema import Config
+
+TIES_BEFORE_SAVING = 20
+TIES_BUDGET = 0.25
+
+
+def warmup_steps(config: Config) -> int:
+    return max(1, min(config.pacer.warmup_steps, config.run.steps // 2))
+
+
+def upfront_labels(config: Config) -> int:
+    return math.ceil(config.labeling.upfront * config.labeling.labels)
+
+
+def labels_due(config: Config, step: int) -> int:
+    """The up-front labels come during the warm-up, and the rest at the annealed rate."""
+    labeling, warmup, upfront = config.labeling, warmup_steps(config), upfront_labels(config)
+    elapsed, span = step - warmup, labeling.last_label_at * config.run.steps - warmup
+    if elapsed < 0:
+        return upfront * step // warmup
+    if elapsed >= span:
+        return labeling.labels
+    halving = labeling.rate_halving_steps
+    share = math.log1p(elapsed / halving) / math.log1p(span / halving) if halving else elapsed / span
+    return upfront + int((labeling.labels - upfront) * share)
+
+
+def labels_due_while_tied(config: Config, step: int) -> int:
+    """Until some answer prefers a side, more questions would only buy more ties: a few at once, then a trickle."""
+    first = min(TIES_BEFORE_SAVING, upfront_labels(config))
+    trickle = max(0, TIES_BUDGET * config.labeling.labels - first) * step / config.run.steps
+    return min(labels_due(config, step), first + int(trickle))

@@ -1,0 +1,148 @@
+"""Starting a run and seeing it to its end."""
+
+import contextlib
+import dataclasses
+import itertools
+import os
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from labeling.store import records
+from labeling.store.records import TaskRecord
+from rayward import labels as label_files
+from rayward import links, preflight
+from rayward.config import schema
+from rayward.config.compose import compose
+from rayward.config.flags import layer_from_flags
+from rayward.config.schema import Config, Layer
+from rayward.progress import Display
+from rayward.run_folder import LIVE_STATES, RunFolder, Status
+from rayward.supervisor import local_ray
+from rayward.supervisor.job import Job, Surroundings
+from rayward_core.errors import BadInputError, RaywardError
+from rayward_core.secrecy import without_password
+
+PathLike = str | os.PathLike[str]
+REFRESH_SECONDS = 0.25
+
+
+def train(
+    env: PathLike,
+    *,
+    out: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    invite: Sequence[str] = (),
+    quiet: bool = False,
+    **flags: Any,
+) -> Status:
+    """Trains an agent, and returns what summary.json holds.
+
+    `env` is a Gymnasium id, FILE.py:FACTORY or a TOML file. `flags` are those of `rayward train`: algo, preset,
+    reward, teacher, labels, reward_from, labels_from, steps, actors, shards, seed, store and device. `settings`
+    takes any other, as in `{"learner.gamma": 0.9}`. After Ctrl-C the run is saved and KeyboardInterrupt is raised.
+    """
+    summary, interrupted = launch(
+        os.fspath(env), layer_from_flags(flags) | schema.flatten(settings or {}), out, invite, quiet
+    )
+    if interrupted:
+        raise KeyboardInterrupt
+    return summary
+
+
+def launch(env: str, asked: Layer, out: PathLike | None, invite: Sequence[str], quiet: bool) -> tuple[Status, bool]:
+    """The run's summary, and whether Ctrl-C stopped it."""
+    started = time.time()
+    config, task = compose(env, asked)
+    job = preflight.check(config, task)
+    links.check_names(invite)
+    folder = _prepare(job, out or _default_folder(config), started)
+    links.invite(folder, list(invite))
+
+    with folder.log.open("ab") as log:
+        # A session of its own keeps the terminal's Ctrl-C from Ray's processes, and marks them all as this run's.
+        supervisor = subprocess.Popen(
+            [sys.executable, "-c", "from rayward.supervisor.main import main; main()"],
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            env=local_ray.environment(),
+            start_new_session=True,
+        )
+    try:
+        with Display(folder, page=job.camera is not None, quiet=quiet) as display:
+            interrupted = _accompany(supervisor, folder, job, display)
+    finally:
+        local_ray.end_session(supervisor.pid)
+        supervisor.wait()
+        summary = folder.read_status()
+        if summary["state"] in LIVE_STATES:
+            error = f"the supervisor ended with status {supervisor.returncode} (see {folder.log})"
+            folder.write_status(summary := summary | {"state": "failed", "error": error, "processes": []})
+    if summary["state"] == "failed":
+        raise (BadInputError if summary.get("exit_status") == BadInputError.exit_status else RaywardError)(
+            summary["error"]
+        )
+    return summary, interrupted
+
+
+def _accompany(supervisor: "subprocess.Popen[bytes]", folder: RunFolder, job: Job, display: Display) -> bool:
+    """The first Ctrl-C asks for a stop, and a second one leaves at once."""
+    assert supervisor.stdin
+    supervisor.stdin.write(cloudpickle.dumps((folder, Surroundings())) + cloudpickle.dumps(job))
+    supervisor.stdin.flush()
+    try:
+        with supervisor.stdin:
+            while supervisor.poll() is None:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    supervisor.wait(REFRESH_SECONDS)
+                display.show(folder.read_status())
+    except KeyboardInterrupt:
+        display.say("Stopping and saving.")
+        supervisor.wait()
+        return True
+    return False
+
+
+def _prepare(job: Job, out: PathLike, started: float) -> RunFolder:
+    """Makes the run folder, once the labels that it starts with are known to be good."""
+    config = job.config
+    label_files.check_store(config.labeling.store)
+    task = TaskRecord(job.task.name, job.task.spec)
+    inherited = label_files.read_source(config.run.labels_from, task) if config.run.labels_from else []
+    folder = RunFolder.create(out, schema.to_toml(public(config)))
+    folder.write_record(store=public(config).labeling.store)
+    labels = 0
+    if config.asks_teacher:
+        with contextlib.closing(label_files.open_ledger(folder)) as ledger:
+            ledger.append([records.entry("spec", task), *inherited])
+            labels = len(ledger.labels)
+    counts = ("env_steps", "updates", "samples", "replay_transitions", "wall_seconds", "env_steps_per_second")
+    unknown = ("waiting_for", "dashboard", "eval_return", "episode_return", "episode_steps", "td_error", "mean_value")
+    unknown_reward = ("reward_accuracy", "reward_training_loss", "reward_validation_loss", "reward_l2", "reward_age")
+    folder.write_status(
+        {"state": "running", "run": str(folder.path), "env": config.env.id, "started": started}
+        | dict.fromkeys(counts, 0)
+        | dict.fromkeys(unknown + unknown_reward)
+        | {"total_steps": config.run.steps, "actors": config.actors.count, "labels": labels}
+        | {"label_budget": labels + config.labeling.labels * config.asks_teacher}
+        | {"processes": [], "notices": list(job.notices)}
+    )
+    return folder
+
+
+def public(config: Config) -> Config:
+    """The configuration as it may be written down."""
+    labeling = dataclasses.replace(config.labeling, store=without_password(config.labeling.store))
+    return dataclasses.replace(config, labeling=labeling)
+
+
+def _default_folder(config: Config) -> Path:
+    name = re.sub(r"[^\w.-]+", "-", config.env.id.rpartition("/")[2])
+    return next(path for number in itertools.count(1) if not (path := Path("runs", f"{name}-{number}")).exists())

@@ -1,0 +1,76 @@
+"""Experience on its way from actors, through replay, to the learner."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from rayward_core.weights import Weights
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Stretches of consecutive steps, laid end to end with one row per frame.
+
+    A stretch never spans a reset. It opens with the frames that its first observation stacks and closes with
+    the frame that its last step led to, so a chunk needs no other chunk and can go to any shard.
+    """
+
+    frames: np.ndarray
+    actions: np.ndarray
+    rewards: np.ndarray
+    discounts: np.ndarray
+    """0 where the step ended in termination, otherwise 1 (at a time limit too)."""
+    ahead: np.ndarray
+    """The steps left in the stretch from this row on; 0 on rows that only hold a frame."""
+    reward_version: int = 0
+    """The reward model that wrote `rewards`."""
+
+    def __len__(self) -> int:
+        return len(self.ahead)
+
+    @property
+    def step_rows(self) -> np.ndarray:
+        return np.flatnonzero(self.ahead)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Sampled transitions, enough for several updates. The target is `returns + discounts * V(next_observations)`."""
+
+    observations: np.ndarray
+    actions: np.ndarray
+    returns: np.ndarray
+    discounts: np.ndarray
+    next_observations: np.ndarray
+    weights: np.ndarray
+    keys: np.ndarray
+    """Names the transitions for a later priority update. A key is never reused."""
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, rows: slice) -> "Batch":
+        return Batch(**{name: column[rows] for name, column in vars(self).items()})
+
+
+@dataclass(frozen=True)
+class Errors:
+    """The learner's absolute TD errors on a batch, which become priorities."""
+
+    keys: np.ndarray
+    magnitudes: np.ndarray
+
+
+class Policy(Protocol):
+    def load(self, weights: Weights) -> None: ...
+
+    def __call__(self, observations: np.ndarray) -> np.ndarray:
+        """The best action for each observation."""
+
+
+class Scorer(Protocol):
+    def load(self, weights: Weights) -> None: ...
+
+    def score(self, chunk: Chunk) -> Chunk:
+        """The chunk with the learned reward in place of its rewards."""

@@ -1,0 +1,118 @@
+"""Segments of behaviour, the questions asked about them, and the answers."""
+
+import time
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+import numpy as np
+
+from rayward_core.weights import Weights
+
+Choice = Literal["first", "second", "tie", "skip"]
+SECOND_PREFERRED: dict[Choice, float] = {"first": 0.0, "second": 1.0, "tie": 0.5}
+"""The training target for each choice. A skip ("can't tell") has none."""
+
+
+def new_id() -> str:
+    return uuid.uuid4().hex
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Consecutive steps as the agent saw them. It holds no reward, so none can reach the fitter.
+
+    `frames` runs from the oldest frame of the first observation to the frame that the last step led to.
+    """
+
+    frames: np.ndarray
+    actions: np.ndarray
+    terminated: bool
+
+    def __len__(self) -> int:
+        return len(self.actions)
+
+
+@dataclass(frozen=True)
+class Playback:
+    """A segment as the environment gave it: what a teacher function receives.
+
+    `observations[t]` is what `actions[t]` was chosen on, and `infos[t]` came back from that step.
+    """
+
+    observations: Any
+    actions: np.ndarray
+    terminated: bool
+    infos: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A segment that could be asked about, with the evidence that only its teacher may see."""
+
+    segment: Segment
+    true_rewards: np.ndarray
+    playback: Playback | None = None
+    scene: Any = None
+    """What a camera needs to film the segment."""
+
+
+@dataclass(frozen=True)
+class Clip:
+    """A segment's pictures, tiled row by row into one WebP image: one before each step, and one after the last."""
+
+    sheet: bytes
+    frames: int
+    columns: int
+    frames_per_second: float
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two segments to compare. `step` is the agent's step count when `selector` chose them."""
+
+    id: str
+    segments: tuple[Segment, Segment]
+    selector: str
+    step: int
+    clips: tuple[Clip, ...] = ()
+    """One for each segment, or none if the teacher is scripted."""
+
+
+@dataclass(frozen=True)
+class Label:
+    """One answer. `swapped` says that the second segment was shown on the left; `seconds` is the time taken."""
+
+    pair_id: str
+    choice: Choice
+    labeller: str
+    scripted: bool = False
+    swapped: bool = False
+    seconds: float = 0.0
+    id: str = field(default_factory=new_id)
+    time: float = field(default_factory=time.time)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A label joined with its segments, as the fitter takes it."""
+
+    label_id: str
+    pair_id: str
+    segments: tuple[Segment, Segment]
+    second_preferred: float
+
+
+class Judge(Protocol):
+    """A reward ensemble, as pair selection uses it. Its `version` is 0 until it has been fitted."""
+
+    version: int
+
+    def load(self, weights: Weights) -> None: ...
+
+    def returns(self, segments: Sequence[Segment]) -> np.ndarray:
+        """Each member's return [members, segments]."""
+
+    def preferences(self, returns: np.ndarray) -> np.ndarray:
+        """From returns [..., 2], the probability that the second is preferred."""

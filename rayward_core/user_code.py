@@ -1,0 +1,67 @@
+"""Loading the user's functions, and reporting their failures."""
+
+import hashlib
+import importlib.util
+import sys
+import sysconfig
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rayward_core.errors import BadInputError, RaywardError, unknown
+
+
+def names_a_function(reference: str) -> bool:
+    return ".py:" in reference
+
+
+def anchored(reference: str) -> str:
+    """FILE.py:FUNCTION with an absolute path, so that it means the same from any folder."""
+    if not names_a_function(reference):
+        return reference
+    file, _, name = reference.rpartition(":")
+    return f"{Path(file).expanduser().absolute()}:{name}"
+
+
+def load_function(reference: str) -> Callable[..., Any]:
+    """FILE.py:FUNCTION. The file runs once per process and can import its siblings."""
+    file, _, name = anchored(reference).rpartition(":")
+    path = Path(file)
+    if not path.is_file():
+        raise BadInputError(f"there is no file {path}")
+    # Named by its path, since the file's own name may be that of an installed package.
+    module_name = "rayward_user_" + hashlib.sha256(file.encode()).hexdigest()[:12]
+    if module_name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(module_name, path)
+        assert spec
+        assert spec.loader
+        sys.path.append(str(path.parent))
+        sys.modules[module_name] = importlib.util.module_from_spec(spec)
+        try:
+            with blaming(path.name):
+                spec.loader.exec_module(sys.modules[module_name])
+        except BadInputError:
+            del sys.modules[module_name]
+            raise
+    functions = {key: value for key, value in vars(sys.modules[module_name]).items() if callable(value)}
+    if name not in functions:
+        raise unknown(f"function in {path.name}", name, functions)
+    return functions[name]
+
+
+@contextmanager
+def blaming(culprit: str) -> Iterator[None]:
+    """Turns an exception into one message with its cause and the user's own line."""
+    try:
+        yield
+    except RaywardError:
+        raise
+    except Exception as error:
+        libraries = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<")
+        # The first two frames are this function and the Rayward code that called the user's.
+        frames = traceback.extract_tb(error.__traceback__)[2:]
+        own = [frame for frame in frames if not frame.filename.startswith(libraries)]
+        place = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
+        raise BadInputError(f"{culprit} raised {type(error).__name__}: {error}{place}") from error

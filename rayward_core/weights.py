@@ -1,0 +1,13 @@
+"""A network's parameters on their way between processes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Weights:
+    """`version` rises with every publication, from 1; version 0 stands for no weights yet."""
+
+    version: int
+    arrays: dict[str, np.ndarray]

@@ -1,0 +1,1 @@
+"""The torch building blocks that Q-networks and reward networks share."""

@@ -1,0 +1,93 @@
+"""Layers that keep fp32 parameters and compute in the precision of their input."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from rayward_core.errors import BadInputError
+from rayward_core.specs import TaskSpec
+
+SMALLEST_PIXEL_SPREAD = 32.0
+CLIP_SPREADS = 20.0
+
+
+class Inputs(nn.Module):
+    """Turns observations into network inputs: one-hot indices, standardised vectors, channels-last images.
+
+    Until `calibrate` is called, vectors pass unchanged and pixels are divided by 255.
+    """
+
+    centre: Tensor
+    scale: Tensor
+
+    def __init__(self, spec: TaskSpec, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.spec, self.dtype = spec, dtype
+        self.shape = (spec.states,) if spec.kind == "index" else spec.observation_shape
+        self.register_buffer("centre", torch.zeros(self.shape))
+        self.register_buffer("scale", torch.tensor(1 / 255) if spec.kind == "image" else torch.ones(self.shape))
+
+    def calibrate(self, observations: Tensor) -> None:
+        """For images this subtracts the background, which leaves the things that move."""
+        if self.spec.kind == "index":
+            return
+        values = observations.float()
+        self.centre.copy_(values.mean(0))
+        if self.spec.kind == "image":
+            self.scale.copy_(1 / (values - self.centre).std().clamp(min=SMALLEST_PIXEL_SPREAD))
+        else:
+            spread = values.std(0, correction=0)
+            # A feature that has not moved yet tells nothing of its range.
+            self.scale.copy_(1 / torch.where(spread > 1e-6, spread, self.centre.abs().clamp(min=1)))
+
+    def forward(self, observations: Tensor) -> Tensor:
+        if self.spec.kind == "index":
+            return functional.one_hot(observations[..., 0], self.spec.states).float()
+        if self.spec.kind == "vector":
+            return (observations - self.centre).mul_(self.scale).clamp_(-CLIP_SPREADS, CLIP_SPREADS)
+        pixels = observations.to(self.dtype, copy=True).sub_(self.centre.to(self.dtype)).mul_(self.scale)
+        return pixels.contiguous(memory_format=torch.channels_last)
+
+
+class Dense(nn.Module):
+    """A linear layer stored as (inputs, outputs): `nn.Linear`'s layout transposes every bf16 gradient, slowly."""
+
+    def __init__(self, inputs: int, outputs: int, gain: float = 1.0) -> None:
+        super().__init__()
+        bound = gain / math.sqrt(inputs)
+        self.weight = nn.Parameter(torch.empty(inputs, outputs).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.empty(outputs).uniform_(-bound, bound))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.addmm(self.bias.to(inputs.dtype), inputs, self.weight.to(inputs.dtype))
+
+
+class Conv(nn.Conv2d):
+    def forward(self, input: Tensor) -> Tensor:
+        assert self.bias is not None
+        return functional.conv2d(input, self.weight.to(input.dtype), self.bias.to(input.dtype), self.stride)
+
+
+class ConvStack(nn.Module):
+    """Convolutions given as (filters, kernel, stride), each followed by `after(filters)`, then flattened."""
+
+    def __init__(
+        self, shape: Sequence[int], layers: Sequence[tuple[int, int, int]], after: Callable[[int], nn.Module]
+    ) -> None:
+        super().__init__()
+        channels, height, width = shape
+        self.layers = nn.Sequential()
+        for filters, kernel, stride in layers:
+            if kernel > min(height, width):
+                raise BadInputError(f"the convolutions {list(layers)} need a larger image than {shape[1]}x{shape[2]}")
+            self.layers.extend([Conv(channels, filters, kernel, stride), after(filters)])
+            channels, height, width = filters, (height - kernel) // stride + 1, (width - kernel) // stride + 1
+        self.features = channels * height * width
+        self.layers.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, images: Tensor) -> Tensor:
+        # Flattening in channels-last order is a view; torch's usual order would be a copy.
+        return self.layers(images).permute(0, 2, 3, 1).flatten(1)

@@ -1,0 +1,70 @@
+"""Optimisers without `torch.optim.Optimizer`, whose bookkeeping costs more than a small network's whole step."""
+
+from collections.abc import Iterable, Sequence
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+
+class Adam:
+    """torch's fused Adam kernel."""
+
+    def __init__(self, parameters: Iterable[Tensor], epsilon: float = 1e-8) -> None:
+        self.parameters = list(parameters)
+        self._epsilon = epsilon
+        self._means = [torch.zeros_like(parameter) for parameter in self.parameters]
+        self._squares = [torch.zeros_like(parameter) for parameter in self.parameters]
+        self._steps = [torch.zeros((), device=parameter.device) for parameter in self.parameters]
+
+    @torch.no_grad()
+    def minimise(self, loss: Tensor, learning_rate: float) -> None:
+        adam(
+            self.parameters,
+            _gradients(loss, self.parameters),
+            self._means,
+            self._squares,
+            [],
+            self._steps,
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=learning_rate,
+            weight_decay=0.0,
+            eps=self._epsilon,
+            maximize=False,
+        )
+
+
+class CentredRMSProp:
+    """Graves 2013, as in Mnih et al. 2015. Unlike torch's RMSprop, it has epsilon under the square root."""
+
+    DECAY = 0.95
+
+    def __init__(self, parameters: Iterable[Tensor], epsilon: float) -> None:
+        self.parameters = list(parameters)
+        self._epsilon = epsilon
+        self._means = [torch.zeros_like(parameter) for parameter in self.parameters]
+        # The mean square with epsilon already added, which saves a pass over the parameters.
+        self._squares = [torch.full_like(parameter, epsilon) for parameter in self.parameters]
+
+    @torch.no_grad()
+    def minimise(self, loss: Tensor, learning_rate: float) -> None:
+        gradients = _gradients(loss, self.parameters)
+        for parameter, gradient, mean, square in zip(
+            self.parameters, gradients, self._means, self._squares, strict=True
+        ):
+            mean.lerp_(gradient, 1 - self.DECAY)
+            scratch = torch.addcmul(gradient.new_tensor(self._epsilon), gradient, gradient)
+            square.lerp_(scratch, 1 - self.DECAY)
+            inverse_spread = torch.addcmul(square, mean, mean, value=-1, out=scratch).rsqrt_()
+            parameter.addcmul_(gradient, inverse_spread, value=-learning_rate)
+
+
+def _gradients(loss: Tensor, parameters: Sequence[Tensor]) -> list[Tensor]:
+    """Laid out like their parameters, because the fused kernel walks memory and ignores strides."""
+    return [
+        gradient if gradient.stride() == parameter.stride() else torch.empty_like(parameter).copy_(gradient)
+        for gradient, parameter in zip(torch.autograd.grad(loss, parameters), parameters, strict=True)
+    ]

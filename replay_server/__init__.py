@@ -1,0 +1,1 @@
+"""Sharded experience replay with priorities. NumPy only."""

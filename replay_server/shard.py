@@ -1,0 +1,163 @@
+"""One shard of replay: a ring of chunks, sampled as n-step transitions."""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from rayward_core.experience import Batch, Chunk, Errors
+from rayward_core.specs import TaskSpec
+from replay_server.settings import ReplaySettings
+from replay_server.sum_tree import SumTree
+
+SMALLEST_ERROR = 1e-3
+# The other columns, and up to four nodes of the sum tree.
+ROW_BYTES_BESIDE_FRAME = 4 * 4 + 4 * 8
+
+
+@dataclass(frozen=True)
+class ShardReport:
+    transitions: int = 0
+    priority_mass: float = 0.0
+    oldest_reward_version: int = 0
+
+
+@dataclass
+class _Slot:
+    """Where a chunk lies. Keys count every row that the ring has passed, so the row of a key is `key % rows`."""
+
+    key: int
+    rows: int
+    transitions: int
+    reward_version: int
+
+
+def ring_rows(spec: TaskSpec, settings: ReplaySettings, chunk_steps: int) -> int:
+    """Rows for a shard's transitions and for the frames at both ends of each stretch of `chunk_steps` steps."""
+    transitions = settings.capacity / settings.shards if settings.enabled else 1
+    return math.ceil(transitions * (1 + spec.stack / chunk_steps))
+
+
+def replay_bytes(spec: TaskSpec, settings: ReplaySettings, chunk_steps: int) -> int:
+    """The memory that all shards hold once they are full."""
+    return settings.shards * ring_rows(spec, settings, chunk_steps) * (spec.frame_bytes + ROW_BYTES_BESIDE_FRAME)
+
+
+class Shard:
+    """Chunks are stored and evicted whole, so no frame stack or n-step window can cross the write head."""
+
+    def __init__(self, spec: TaskSpec, settings: ReplaySettings, chunk_steps: int, gamma: float, seed: int) -> None:
+        self._spec, self._settings, self._gamma = spec, settings, gamma
+        self._rng = np.random.default_rng(seed)
+        self._slots: deque[_Slot] = deque()
+        self._next_key = 0
+        self._transitions = 0
+        self._fresh_priority = 1.0
+        self._allocate(ring_rows(spec, settings, chunk_steps))
+
+    def _allocate(self, rows: int) -> None:
+        self._rows = rows
+        self._frames = np.zeros((rows, *self._spec.frame_shape), self._spec.dtype)
+        self._actions = np.zeros(rows, np.int32)
+        self._rewards = np.zeros(rows, np.float32)
+        self._discounts = np.zeros(rows, np.float32)
+        self._ahead = np.zeros(rows, np.int32)
+        self._priorities = SumTree(rows)
+
+    def report(self) -> ShardReport:
+        oldest = min((slot.reward_version for slot in self._slots), default=0)
+        return ShardReport(self._transitions, self._priorities.total, oldest)
+
+    def add(self, chunk: Chunk) -> ShardReport:
+        """Copies the chunk in: a view would pin it in Ray's object store."""
+        steps = chunk.step_rows
+        slot = _Slot(self._make_room(len(chunk), len(steps)), len(chunk), len(steps), chunk.reward_version)
+        rows = self._rows_of(slot)
+        self._frames[rows] = chunk.frames
+        self._actions[rows] = chunk.actions
+        self._rewards[rows] = chunk.rewards
+        self._discounts[rows] = chunk.discounts
+        self._ahead[rows] = chunk.ahead
+        self._priorities[rows.start + steps] = self._fresh_priority
+        self._slots.append(slot)
+        self._transitions += slot.transitions
+        return self.report()
+
+    def _make_room(self, rows: int, transitions: int) -> int:
+        """Evicts the oldest chunks, and returns the key of the first of `rows` free rows that don't wrap."""
+        if rows > self._rows or not self._settings.enabled:
+            while self._slots:
+                self._evict()
+        if rows > self._rows:
+            self._allocate(rows)
+        key = self._next_key
+        if key % self._rows + rows > self._rows:
+            key += -key % self._rows
+        self._next_key = key + rows
+        room = self._settings.capacity / self._settings.shards - transitions
+        while self._slots and (self._slots[0].key < self._next_key - self._rows or self._transitions > room):
+            self._evict()
+        return key
+
+    def _evict(self) -> None:
+        slot = self._slots.popleft()
+        self._priorities[slot.key % self._rows + np.arange(slot.rows)] = 0.0
+        self._transitions -= slot.transitions
+
+    def _rows_of(self, slot: _Slot) -> slice:
+        start = slot.key % self._rows
+        return slice(start, start + slot.rows)
+
+    def sample(self, count: int, mean_priority: float) -> Batch:
+        """`mean_priority` is over all shards, which makes the weights (N * P(i)) ** -beta for the whole replay."""
+        rows = self._priorities.find(self._rng.random(count))
+        horizons = np.minimum(self._ahead[rows], self._settings.n_step)
+        returns, discounts = np.zeros(count, np.float32), np.ones(count, np.float32)
+        for offset in range(self._settings.n_step):
+            inside = offset < horizons
+            step = rows + offset * inside
+            returns += discounts * self._rewards[step] * inside
+            discounts *= np.where(inside, self._gamma * self._discounts[step], 1)
+        weights = (self._priorities[rows] / mean_priority) ** -self._settings.importance_exponent
+        oldest = self._slots[0].key
+        return Batch(
+            observations=self._spec.observations(self._frames, rows),
+            actions=self._actions[rows].astype(np.int64),
+            returns=returns,
+            discounts=discounts,
+            next_observations=self._spec.observations(self._frames, rows + horizons),
+            weights=weights.astype(np.float32),
+            keys=oldest + (rows - oldest) % self._rows,
+        )
+
+    def reprioritise(self, errors: Errors) -> ShardReport:
+        """Ignores errors that aren't finite, and those of transitions evicted since they were sampled."""
+        usable = (errors.keys >= self._slots[0].key) & np.isfinite(errors.magnitudes)
+        if usable.any():
+            priorities = (errors.magnitudes[usable] + SMALLEST_ERROR) ** self._settings.priority_exponent
+            self._priorities[errors.keys[usable] % self._rows] = priorities
+            # The largest of all time would let one early spike drown the priorities for good.
+            self._fresh_priority = float(priorities.max())
+        return self.report()
+
+    def stale(self, reward_version: int, most_bytes: int) -> dict[int, Chunk]:
+        """By key, chunks scored before `reward_version`, longest ago first, until they fill `most_bytes`."""
+        chunks: dict[int, Chunk] = {}
+        for slot in sorted(self._slots, key=lambda slot: slot.reward_version):
+            if slot.reward_version >= reward_version or most_bytes <= 0:
+                break
+            rows = self._rows_of(slot)
+            columns = (self._frames, self._actions, self._rewards, self._discounts, self._ahead)
+            frames, actions, rewards, discounts, ahead = (column[rows] for column in columns)
+            chunks[slot.key] = Chunk(frames, actions, rewards, discounts, ahead, slot.reward_version)
+            most_bytes -= frames.nbytes
+        return chunks
+
+    def rescore(self, reward_version: int, rewards: dict[int, np.ndarray]) -> ShardReport:
+        """Takes new rewards for those chunks from `stale` that are still here."""
+        for slot in self._slots:
+            if slot.key in rewards:
+                self._rewards[self._rows_of(slot)] = rewards[slot.key]
+                slot.reward_version = reward_version
+        return self.report()

@@ -1,0 +1,1 @@
+"""The reward ensemble and its fitting (Christiano et al. 2017)."""

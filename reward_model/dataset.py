@@ -1,0 +1,84 @@
+"""The labels that the ensemble is fitted on, and each member's bootstrap sample of them."""
+
+import hashlib
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rayward_core.preferences import Comparison, Segment
+from rayward_core.specs import TaskSpec
+
+
+def bootstrap_weights(seed: int, pair_id: str, members: int) -> np.ndarray:
+    """How often each member's sample holds this pair: Poisson(1), so 1/e of all pairs are held out from each.
+
+    Nothing but the arguments decides it, so a held-out pair stays held out however the labels grow.
+    """
+    digest = hashlib.sha256(f"{seed}:{pair_id}".encode()).digest()
+    return np.random.default_rng(int.from_bytes(digest[:16])).poisson(1.0, members)
+
+
+@dataclass(frozen=True)
+class Minibatch:
+    """Arrays that lead with [members, labels]; the first three go on with [2, steps]."""
+
+    observations: np.ndarray
+    actions: np.ndarray
+    real: np.ndarray
+    """False on the padding after a segment's end, which earns no reward."""
+    second_preferred: np.ndarray
+
+
+class Dataset:
+    def __init__(self, spec: TaskSpec, members: int, window: int, seed: int) -> None:
+        self._spec, self._members, self._window, self._seed = spec, members, window, seed
+        self._comparisons: dict[str, Comparison] = {}
+        self._weights: dict[str, np.ndarray] = {}
+
+    def __len__(self) -> int:
+        return len(self._comparisons)
+
+    def change(self, added: Iterable[Comparison], withdrawn: Iterable[str] = ()) -> None:
+        for comparison in added:
+            self._comparisons[comparison.label_id] = comparison
+            self._weights[comparison.label_id] = bootstrap_weights(self._seed, comparison.pair_id, self._members)
+        self._forget(withdrawn)
+        if self._window:
+            self._forget(list(itertools.islice(self._comparisons, max(0, len(self) - self._window))))
+
+    def _forget(self, label_ids: Iterable[str]) -> None:
+        for label_id in label_ids:
+            self._comparisons.pop(label_id, None)
+            self._weights.pop(label_id, None)
+
+    def latest_segments(self, labels: int) -> list[Segment]:
+        latest = itertools.islice(reversed(self._comparisons.values()), labels)
+        return [segment for comparison in latest for segment in comparison.segments]
+
+    def split(self) -> tuple[list[Comparison], np.ndarray, np.ndarray]:
+        """The comparisons, and each member's training weights and held-out flags for them [members, labels]."""
+        weights = np.array(list(self._weights.values())).T
+        # With a handful of labels a member's sample can be empty; it then trains on all and validates on none.
+        weights[~weights.any(1)] = 1
+        return list(self._comparisons.values()), weights, weights == 0
+
+    def assemble(self, comparisons: Sequence[Comparison], drawn: np.ndarray) -> Minibatch:
+        """The minibatch of `comparisons` at the indices `drawn` [members, labels]."""
+        chosen = [comparisons[index] for index in drawn.flat]
+        segments = [segment for comparison in chosen for segment in comparison.segments]
+        lengths = np.array([len(segment.actions) for segment in segments])[:, None]
+        steps = np.arange(lengths.max())
+        repeated_last = np.minimum(steps, lengths - 1)
+        first_actions = lengths.cumsum(0) - lengths
+        first_frames = first_actions + np.arange(len(segments))[:, None] * self._spec.stack + self._spec.stack - 1
+        shape = (*drawn.shape, 2, len(steps))
+        frames = np.concatenate([segment.frames for segment in segments])
+        actions = np.concatenate([segment.actions for segment in segments])
+        return Minibatch(
+            observations=self._spec.observations(frames, (first_frames + repeated_last).reshape(shape)),
+            actions=actions[first_actions + repeated_last].reshape(shape),
+            real=(steps < lengths).reshape(shape),
+            second_preferred=np.array([c.second_preferred for c in chosen], np.float32).reshape(drawn.shape),
+        )

@@ -1,0 +1,89 @@
+"""Several reward networks, evaluated together."""
+
+import itertools
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from rayward_core.specs import TaskSpec
+from rayward_nets.layers import ConvStack, Inputs
+from reward_model.settings import RewardModelSettings
+
+
+class _MemberDense(nn.Module):
+    """One linear layer per member, as a single batched product."""
+
+    def __init__(self, members: int, inputs: int, outputs: int) -> None:
+        super().__init__()
+        bound = 1 / math.sqrt(inputs)
+        self.weight = nn.Parameter(torch.empty(members, inputs, outputs).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.empty(members, 1, outputs).uniform_(-bound, bound))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.baddbmm(self.bias.to(inputs.dtype), inputs, self.weight.to(inputs.dtype))
+
+
+class RewardEnsemble(nn.Module):
+    """The normalisation is in buffers, so it travels and is saved with the weights."""
+
+    centre: Tensor
+    gain: Tensor
+
+    def __init__(self, spec: TaskSpec, settings: RewardModelSettings, dtype: torch.dtype) -> None:
+        super().__init__()
+        self._spec, self._settings = spec, settings
+        self.inputs = Inputs(spec, dtype)
+        width = self.inputs.shape[0]
+        self.torsos = nn.ModuleList()
+        if spec.kind == "image":
+            torsos = [ConvStack(self.inputs.shape, settings.convolutions, self._after) for _ in range(settings.members)]
+            self.torsos.extend(torsos)
+            width = torsos[0].features
+        widths = [width + spec.actions * settings.sees_actions, *settings.hidden, 1]
+        self.layers = nn.ModuleList(_MemberDense(settings.members, *sizes) for sizes in itertools.pairwise(widths))
+        self.register_buffer("centre", torch.zeros(settings.members, 1))
+        self.register_buffer("gain", torch.zeros(settings.members, 1))
+
+    def _after(self, filters: int) -> nn.Module:
+        layers = nn.Sequential()
+        if self._settings.batch_norm:
+            layers.append(nn.BatchNorm2d(filters))
+        layers.append(nn.LeakyReLU(inplace=True))
+        if self._settings.dropout:
+            layers.append(nn.Dropout(self._settings.dropout))
+        return layers
+
+    def forward(self, observations: Tensor, actions: Tensor) -> Tensor:
+        """Raw rewards [members, steps], from each one's own steps [members, steps, ...] or shared [1, steps, ...]."""
+        members = self._settings.members
+        features = self.inputs(observations.flatten(0, 1)).unflatten(0, actions.shape)
+        features = features.expand(members, *features.shape[1:])
+        if self.torsos:
+            features = torch.stack([torso(images) for torso, images in zip(self.torsos, features, strict=True)])
+        if self._settings.sees_actions:
+            chosen = functional.one_hot(actions.long(), self._spec.actions).to(features.dtype)
+            features = torch.cat([features, chosen.expand(members, -1, -1)], dim=2)
+        *hidden, last = self.layers
+        for layer in hidden:
+            features = functional.leaky_relu_(layer(features))
+        return last(features.float()).squeeze(2)
+
+    def normalise_on(self, raw: Tensor, centred: bool) -> None:
+        """Scales each member on its own. Centring would decide whether ending an episode is good, so it is optional."""
+        self.centre.copy_(raw.mean(1, keepdim=True) * centred)
+        spread = (raw - self.centre).square().mean(1, keepdim=True).sqrt()
+        self.gain.copy_(self._settings.scale / spread.clamp(min=1e-6))
+
+    def combine(self, raw: Tensor) -> Tensor:
+        """The reward that the agent gets: the mean of the normalised members."""
+        return ((raw - self.centre) * self.gain).mean(0)
+
+    def squared_weights(self) -> Tensor:
+        """Each member's sum of squared weights, biases aside."""
+        total = torch.stack([layer.get_parameter("weight").square().sum((1, 2)) for layer in self.layers]).sum(0)
+        if self.torsos:
+            kernels = [[weight for weight in torso.parameters() if weight.dim() > 1] for torso in self.torsos]
+            total = total + torch.stack([torch.stack([k.square().sum() for k in member]).sum() for member in kernels])
+        return total

@@ -1,0 +1,138 @@
+"""The third process: refits the ensemble as labels arrive, and re-scores replay."""
+
+import copy
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rayward_core.experience import Chunk
+from rayward_core.preferences import Comparison
+from rayward_core.specs import TaskSpec
+from rayward_core.weights import Weights
+from rayward_nets.compute import publish
+from rayward_nets.optimisers import Adam
+from reward_model.dataset import Dataset, Minibatch
+from reward_model.losses import preference_loss
+from reward_model.predictor import RewardPredictor
+from reward_model.reports import FitReport
+from reward_model.settings import RewardModelSettings
+
+UPDATES_PER_VALIDATION = 50
+VALIDATION_BATCHES = 3
+FIRST_FIT_UPDATES = (100, 5000)
+MOST_REFIT_UPDATES = 1000
+REFERENCE_LABELS = 64
+OVERFIT_BAND = (1.1, 1.5)
+# Noiseless labels keep the training loss near its floor at any useful weight; unbounded, L2 would erase the model.
+L2_RANGE = (0.01, 30.0)
+
+
+def l2_direction(training_loss: np.ndarray, validation_loss: np.ndarray) -> np.ndarray:
+    """+1 where a member overfits, -1 where it underfits, and 0 inside the band or with nothing held out (NaN)."""
+    low, high = OVERFIT_BAND
+    return (validation_loss > high * training_loss).astype(int) - (validation_loss < low * training_loss)
+
+
+class Fitter:
+    def __init__(self, spec: TaskSpec, settings: RewardModelSettings, centred: bool, seed: int) -> None:
+        torch.manual_seed(seed)
+        self._spec, self._settings, self._centred = spec, settings, centred
+        self._rng = np.random.default_rng(seed)
+        self.predictor = RewardPredictor(spec, settings)
+        self._ensemble = self.predictor.ensemble
+        self._optimiser = Adam(self._ensemble.parameters())
+        self._dataset = Dataset(spec, settings.members, settings.window, seed)
+        self._l2 = np.full(settings.members, settings.l2)
+        self._calibrated_on = 0
+
+    def fit(self, added: Sequence[Comparison], withdrawn: Sequence[str] = ()) -> tuple[FitReport, Weights]:
+        """Takes the change in the labels since the last call, and trains in proportion to it."""
+        # Copies, because views would pin every message in Ray's object store.
+        self._dataset.change(copy.deepcopy(added), withdrawn)
+        first = self.predictor.version == 0
+        self.predictor.version += 1
+        report = FitReport(self.predictor.version)
+        if len(self._dataset):
+            self._calibrate_inputs()
+            report = self._train(self._updates_for(len(added) + len(withdrawn), first))
+            self._ensemble.normalise_on(
+                self.predictor.raw_on(self._dataset.latest_segments(REFERENCE_LABELS)), self._centred
+            )
+        return report, publish(self._ensemble, self.predictor.version)
+
+    def score(self, chunks: dict[int, Chunk]) -> dict[int, np.ndarray]:
+        return {key: self.predictor.score(chunk).rewards for key, chunk in chunks.items()}
+
+    def _updates_for(self, changes: int, first: bool) -> int:
+        settings = self._settings
+        if first:
+            return int(np.clip(settings.first_epochs * len(self._dataset) / settings.batch_size, *FIRST_FIT_UPDATES))
+        return min(MOST_REFIT_UPDATES, max(1, math.ceil(settings.updates_per_label * changes)))
+
+    def _calibrate_inputs(self) -> None:
+        """Follows the agent into new states, but only as the labels double: each change disturbs the fit."""
+        if len(self._dataset) >= 2 * self._calibrated_on:
+            self._calibrated_on = len(self._dataset)
+            comparisons, _, _ = self._dataset.split()
+            batch = self._dataset.assemble(
+                comparisons, self._rng.permutation(len(comparisons))[None, :REFERENCE_LABELS]
+            )
+            self._ensemble.inputs.calibrate(torch.from_numpy(batch.observations[batch.real]))
+
+    def _train(self, updates: int) -> FitReport:
+        settings = self._settings
+        comparisons, weights, held_out = self._dataset.split()
+        for block in np.array_split(self._draw(weights, updates), math.ceil(updates / UPDATES_PER_VALIDATION)):
+            self._ensemble.train()
+            for drawn in block:
+                self._update(self._dataset.assemble(comparisons, drawn))
+            self._ensemble.eval()
+            training_loss, _ = self._assess(comparisons, weights)
+            validation_loss, accuracy = self._assess(comparisons, held_out)
+            self._l2 *= (1 + settings.l2_rate) ** (len(block) * l2_direction(training_loss, validation_loss))
+            self._l2 = self._l2.clip(*(settings.l2 * bound for bound in L2_RANGE))
+        figures = (_mean_of_known(values) for values in (accuracy, training_loss, validation_loss, self._l2))
+        return FitReport(self.predictor.version, *figures)
+
+    def _draw(self, weights: np.ndarray, batches: int) -> np.ndarray:
+        """Indices [batches, members, labels], each member's in proportion to its row of `weights`."""
+        shape = (batches, self._settings.batch_size)
+        return np.stack(
+            [self._rng.choice(len(row), shape, p=row / row.sum() if row.any() else None) for row in weights], axis=1
+        )
+
+    def _rewards(self, batch: Minibatch) -> Tensor:
+        observations, actions = (torch.from_numpy(array).flatten(1, 3) for array in (batch.observations, batch.actions))
+        return self._ensemble(observations, actions).view(batch.real.shape) * torch.from_numpy(batch.real)
+
+    def _losses(self, batch: Minibatch, rewards: Tensor) -> Tensor:
+        targets = torch.from_numpy(batch.second_preferred)
+        return preference_loss(rewards.sum(3), targets, self._settings.random_answers).mean(1)
+
+    def _update(self, batch: Minibatch) -> None:
+        rewards = self._rewards(batch)
+        losses = self._losses(batch, rewards) + self._settings.output_penalty * rewards.square().mean((1, 2, 3))
+        losses = losses + torch.from_numpy(self._l2).float() * self._ensemble.squared_weights()
+        self._optimiser.minimise(losses.sum(), self._settings.learning_rate)
+
+    @torch.no_grad()
+    def _assess(self, comparisons: Sequence[Comparison], weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each member's loss and accuracy on draws by `weights`; NaN where there is nothing to measure."""
+        loss, right, decisive = torch.zeros(3, self._settings.members)
+        for drawn in self._draw(weights, VALIDATION_BATCHES):
+            batch = self._dataset.assemble(comparisons, drawn)
+            rewards = self._rewards(batch)
+            lean = torch.from_numpy(batch.second_preferred) - 0.5
+            loss += self._losses(batch, rewards) / VALIDATION_BATCHES
+            right += (rewards.sum(3).diff().squeeze(2) * lean > 0).sum(1)
+            decisive += (lean != 0).sum(1)
+        known = weights.any(1)
+        return np.where(known, loss.numpy(), np.nan), np.where(known, (right / decisive).numpy(), np.nan)
+
+
+def _mean_of_known(values: np.ndarray) -> float | None:
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if len(known) else None

@@ -1,0 +1,72 @@
+"""Using a fitted ensemble: NumPy in, NumPy out."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from rayward_core.experience import Chunk
+from rayward_core.preferences import Segment
+from rayward_core.specs import TaskSpec
+from rayward_core.weights import Weights
+from rayward_nets import compute
+from reward_model.ensemble import RewardEnsemble
+from reward_model.losses import preference
+from reward_model.settings import RewardModelSettings
+
+# Blocks this small keep their activations in the processor's cache.
+BLOCK_STEPS = {"image": 128, "vector": 1024, "index": 1024}
+
+
+class RewardPredictor:
+    """Predicts 0 everywhere until it has weights."""
+
+    def __init__(self, spec: TaskSpec, settings: RewardModelSettings) -> None:
+        self.spec, self._settings = spec, settings
+        self.ensemble = RewardEnsemble(spec, settings, compute.Compute.choose(spec).dtype).eval()
+        self.version = 0
+
+    def load(self, weights: Weights) -> None:
+        if weights.version != self.version:
+            compute.load(self.ensemble, weights)
+            self.version = weights.version
+
+    @torch.no_grad()
+    def raw(self, frames: np.ndarray, rows: np.ndarray, actions: np.ndarray) -> torch.Tensor:
+        """Each member's reward [members, steps] for `actions`, taken on the observations that end at `frames[rows]`."""
+        size = BLOCK_STEPS[self.spec.kind]
+        blocks = []
+        for start in range(0, len(rows), size):
+            observations = self.spec.observations(frames, rows[None, start : start + size])
+            blocks.append(
+                self.ensemble(torch.from_numpy(observations), torch.tensor(actions[None, start : start + size]))
+            )
+        return torch.cat(blocks, dim=1)
+
+    def rewards(self, frames: np.ndarray, rows: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        return self.ensemble.combine(self.raw(frames, rows, actions)).numpy()
+
+    def score(self, chunk: Chunk) -> Chunk:
+        rewards, rows = np.zeros(len(chunk), np.float32), chunk.step_rows
+        if self.version:
+            rewards[rows] = self.rewards(chunk.frames, rows, chunk.actions[rows])
+        return dataclasses.replace(chunk, rewards=rewards, reward_version=self.version)
+
+    def raw_on(self, segments: Sequence[Segment]) -> torch.Tensor:
+        """Each member's reward [members, steps] for the segments' steps, end to end."""
+        starts = np.cumsum([0, *(len(segment.frames) for segment in segments[:-1])]) + self.spec.stack - 1
+        rows = np.concatenate(
+            [start + np.arange(len(segment)) for start, segment in zip(starts, segments, strict=True)]
+        )
+        frames = np.concatenate([segment.frames for segment in segments])
+        return self.raw(frames, rows, np.concatenate([segment.actions for segment in segments]))
+
+    def returns(self, segments: Sequence[Segment]) -> np.ndarray:
+        """Each member's raw return [members, segments]."""
+        starts = np.cumsum([0, *(len(segment) for segment in segments[:-1])])
+        return np.add.reduceat(self.raw_on(segments).numpy(), starts, axis=1)
+
+    def preferences(self, returns: np.ndarray) -> np.ndarray:
+        """From returns [..., 2], the probability that the teacher prefers the second."""
+        return preference(torch.from_numpy(returns), self._settings.random_answers).numpy()

@@ -1,0 +1,14 @@
+"""What the fitter tells the supervisor, who can read it without loading torch."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class FitReport:
+    """Means over the members. Accuracy is on held-out labels that are not ties."""
+
+    version: int = 0
+    accuracy: float | None = None
+    training_loss: float | None = None
+    validation_loss: float | None = None
+    l2: float | None = None

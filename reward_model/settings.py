@@ -1,0 +1,25 @@
+from dataclasses import dataclass
+
+from rayward_core.settings import setting
+
+
+@dataclass(frozen=True)
+class RewardModelSettings:
+    members: int = setting(3, "Networks in the ensemble.", ge=1, le=32)
+    hidden: tuple[int, ...] = setting((64, 64), "Widths of each member's dense layers.")
+    convolutions: tuple[tuple[int, int, int], ...] = setting(
+        ((16, 6, 3), (16, 3, 2)), "For images: filters, kernel and stride of each layer."
+    )
+    batch_norm: bool = setting(False, "Batch normalisation after each convolution.")
+    dropout: float = setting(0.0, "Dropout after each convolution.", ge=0, lt=1)
+    sees_actions: bool = setting(True, "False predicts the reward from the observation alone.")
+    random_answers: float = setting(0.1, "The share of answers assumed to be random.", ge=0, lt=1)
+    learning_rate: float = setting(1e-3, "Adam's step size.", gt=0)
+    batch_size: int = setting(32, "Labels per member and update.", ge=1, le=4096)
+    first_epochs: float = setting(100.0, "Passes over the up-front labels.", gt=0)
+    updates_per_label: float = setting(5.0, "Updates that each later label brings.", gt=0)
+    window: int = setting(0, "Fit on this many of the latest labels; 0 fits on all.", ge=0)
+    l2: float = setting(1e-4, "The first weight of the L2 penalty; 0 switches it off.", ge=0)
+    l2_rate: float = setting(1e-3, "How much the L2 weight may move per update; 0 fixes it.", ge=0, lt=1)
+    output_penalty: float = setting(0.01, "Weight of the mean squared predicted reward in the loss.", ge=0)
+    scale: float = setting(1.0, "Root mean square of each member's rewards, as the agent gets them.", gt=0)
