@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from learner.base import Learner
-from learner.losses import action_gap, q_target, select, td_loss
+from learner.losses import q_target, select, td_loss
 from learner.networks import QNetwork
 from learner.reports import LearnerReport
 from learner.settings import LearnerSettings
@@ -20,6 +20,8 @@ from rayward_nets.optimisers import Adam, CentredRMSProp
 class DQN(Learner):
     def __init__(self, spec: TaskSpec, settings: LearnerSettings, seed: int) -> None:
         torch.manual_seed(seed)
+        # An idle unit's optimiser moments decay into denormals, on which a processor is twenty times slower.
+        torch.set_flush_denormal(True)
         self._compute = Compute.choose(spec, settings.device, settings.precision)
         self.online = QNetwork(spec, settings, self._compute.dtype).to(self._compute.device)
         super().__init__(self.online, settings)
@@ -44,16 +46,12 @@ class DQN(Learner):
         if settings.target_network and self.updates % settings.target_period == 0:
             self.target.load_state_dict(self.online.state_dict())
 
-        actions = tensor(minibatch.actions)
-        values = self.online(tensor(minibatch.observations))
-        predictions = select(values, actions)
+        predictions = select(self.online(tensor(minibatch.observations)), tensor(minibatch.actions))
         with torch.no_grad():
             following = self.online.inputs(tensor(minibatch.next_observations))
             choosing = self.online.values(following) if settings.double else None
             next_values = self.target.values(following)
             targets = q_target(tensor(minibatch.returns), tensor(minibatch.discounts), next_values, choosing)
-            if settings.advantage:
-                targets -= settings.advantage * action_gap(values, actions)
         loss = td_loss(predictions, targets, tensor(minibatch.weights), settings.loss)
         self._optimiser.minimise(loss, learning_rate)
         return predictions.detach(), targets

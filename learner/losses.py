@@ -16,11 +16,6 @@ def q_target(returns: Tensor, discounts: Tensor, next_values: Tensor, choosing_v
     return torch.addcmul(returns, discounts, best)
 
 
-def action_gap(values: Tensor, actions: Tensor) -> Tensor:
-    """How far each action falls short of the best. Advantage learning (Baird 1995) takes a share off the target."""
-    return values.amax(1) - select(values, actions)
-
-
 def td_loss(predictions: Tensor, targets: Tensor, weights: Tensor, kind: str) -> Tensor:
     """Half the squared error; `huber` clips its gradient to ±1 (Mnih et al. 2015)."""
     if kind == "huber":

@@ -16,7 +16,6 @@ class LearnerSettings:
     target_network: bool = setting(True, "False bootstraps from the online network.")
     target_period: int = setting(100, "C: updates (not steps) between copies to the target network.", ge=1)
     double: bool = setting(True, "Double DQN: the online network picks the action, the target values it.")
-    advantage: float = setting(0.0, "Advantage learning's alpha, which widens the action gap.", ge=0, lt=1)
     dueling: bool = setting(True, "Separate outputs for the state's value and the actions' advantages.")
     hidden: tuple[int, ...] = setting((64, 64), "Widths of the dense layers.")
     convolutions: tuple[tuple[int, int, int], ...] = setting(

@@ -48,8 +48,10 @@ class Inputs(nn.Module):
             return functional.one_hot(observations[..., 0], self.spec.states).float()
         if self.spec.kind == "vector":
             return (observations - self.centre).mul_(self.scale).clamp_(-CLIP_SPREADS, CLIP_SPREADS)
-        pixels = observations.to(self.dtype, copy=True).sub_(self.centre.to(self.dtype)).mul_(self.scale)
-        return pixels.contiguous(memory_format=torch.channels_last)
+        # Interleaving the channels as bytes, by `stack`, is the quickest way to channels-last.
+        pixels = torch.stack(observations.unbind(1), dim=3).to(self.dtype)
+        background = self.centre.permute(1, 2, 0).to(self.dtype, memory_format=torch.contiguous_format)
+        return pixels.sub_(background).mul_(self.scale).permute(0, 3, 1, 2)
 
 
 class Dense(nn.Module):

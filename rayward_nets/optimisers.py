@@ -44,7 +44,7 @@ class CentredRMSProp:
 
     def __init__(self, parameters: Iterable[Tensor], epsilon: float) -> None:
         self.parameters = list(parameters)
-        self._epsilon = epsilon
+        self._drift = torch.tensor(epsilon * (1 - self.DECAY))
         self._means = [torch.zeros_like(parameter) for parameter in self.parameters]
         # The mean square with epsilon already added, which saves a pass over the parameters.
         self._squares = [torch.full_like(parameter, epsilon) for parameter in self.parameters]
@@ -56,9 +56,9 @@ class CentredRMSProp:
             self.parameters, gradients, self._means, self._squares, strict=True
         ):
             mean.lerp_(gradient, 1 - self.DECAY)
-            scratch = torch.addcmul(gradient.new_tensor(self._epsilon), gradient, gradient)
-            square.lerp_(scratch, 1 - self.DECAY)
-            inverse_spread = torch.addcmul(square, mean, mean, value=-1, out=scratch).rsqrt_()
+            torch.add(self._drift, square, alpha=self.DECAY, out=square)
+            square.addcmul_(gradient, gradient, value=1 - self.DECAY)
+            inverse_spread = torch.addcmul(square, mean, mean, value=-1).rsqrt_()
             parameter.addcmul_(gradient, inverse_spread, value=-learning_rate)
 
 

@@ -16,7 +16,7 @@ _TABLE: Layer = {
 }
 
 _IMAGE: Layer = {
-    "run.steps": 400_000,
+    "run.steps": 250_000,
     "run.eval_episodes": 10,
     "actors.envs": 16,
     "actors.chunk_steps": 64,
@@ -26,7 +26,7 @@ _IMAGE: Layer = {
     "replay.priority_exponent": 0.6,
     "learner.gamma": 0.97,
     "learner.batch_size": 64,
-    "learner.learning_rate": 5e-4,
+    "learner.learning_rate": 1e-3,
     "learner.decay_share": 0.4,
     "learner.target_period": 200,
     "learner.double": False,
@@ -70,7 +70,6 @@ _NATURE: Layer = {
     "learner.decay_share": 0.0,
     "learner.target_period": 10_000,
     "learner.double": False,
-    "learner.advantage": 0.0,
     "learner.dueling": False,
     "learner.layer_norm": False,
     "learner.standardise": False,

@@ -34,6 +34,8 @@ _DEFAULTS = {
     # By default glibc maps each large tensor afresh, and the page faults cost a fifth of an update.
     "MALLOC_MMAP_THRESHOLD_": str(1 << 30),
     "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
+    # Nothing is scheduled after the start, so ten reports a second would be wasted.
+    "RAY_raylet_report_resources_period_milliseconds": "1000",
     "SDL_VIDEODRIVER": "dummy",
     "SDL_AUDIODRIVER": "dummy",
     "PYGAME_HIDE_SUPPORT_PROMPT": "1",

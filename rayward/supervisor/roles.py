@@ -58,8 +58,12 @@ def sampler(job: Job, index: int) -> "Sampler":
 
 
 def fitter(job: Job, index: int) -> "Fitter":
+    import torch
+
     from reward_model.fitter import Fitter
 
+    # The L2 penalty takes unused weights down to denormals, which are slow.
+    torch.set_flush_denormal(True)
     # With no end to an episode, a constant added to the reward changes nothing, and only burdens the learner.
     centred = job.config.env.ending == "hidden"
     return Fitter(job.task.spec, job.config.reward_model, centred, job.seed("fitter"))

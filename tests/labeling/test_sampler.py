@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+
+from labeling.sampler import Sampler
+from labeling.settings import LabelingSettings
+from labeling.teachers import SCRIPTED
+from rayward_core.preferences import Candidate
+from tests.support.samples import segment
+
+
+class SplitOnSeven:
+    """Two members who agree on every segment but the one whose frames are 7."""
+
+    version = 1
+
+    def returns(self, segments):
+        odd_one = np.array([segment.frames[0, 0] == 7 for segment in segments], float)
+        return np.array([odd_one, -odd_one])
+
+    def preferences(self, returns):
+        return 1 / (1 + np.exp(returns[..., 0] - returns[..., 1]))
+
+
+def sampler(segments, seed=0, **settings):
+    made = Sampler(LabelingSettings(teacher="oracle", **settings), SplitOnSeven(), seed, SCRIPTED["oracle"])
+    made.offer([Candidate(segment(number), np.array([number])) for number in range(segments)])
+    return made
+
+
+def numbers(pairs):
+    return [int(shown.frames[0, 0]) for pair in pairs for shown in pair.segments]
+
+
+def test_disagreement_finds_the_disputed_segment_and_random_pairs_do_not():
+    def hits(selector):
+        return sum(7 in numbers(sampler(10, seed, selector=selector).ask(1, step=0)[1]) for seed in range(400))
+
+    assert hits("disagreement") / 400 == pytest.approx(1 - 0.8**10, abs=0.05)
+    assert hits("random") / 400 == pytest.approx(0.2, abs=0.05)
+
+
+def test_fresh_segments_are_shown_once_and_only_the_latest_are_kept():
+    made = sampler(100, pool=40)
+    shown = numbers(made.ask(5, step=0)[1] + made.ask(5, step=0)[1])
+    assert len(set(shown)) == 20
+    assert min(shown) >= 60
+
+
+def test_a_shortage_reuses_segments_and_scripted_labels_say_what_they_are():
+    report, pairs, labels = sampler(3).ask(6, step=42)
+    assert report.fresh == 0
+    assert [pair.step for pair in pairs] == [42] * 6
+    for pair, label in zip(pairs, labels, strict=True):
+        first, second = numbers([pair])
+        assert first != second
+        assert (label.pair_id, label.labeller, label.scripted) == (pair.id, "oracle", True)
+        assert label.choice == ("first" if first > second else "second")

@@ -1,0 +1,58 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from labeling.teachers import SCRIPTED, FunctionTeacher, find_teacher
+from rayward_core.errors import BadInputError
+from rayward_core.preferences import Candidate
+from tests.support.samples import TASKS, segment
+
+
+def candidate(rewards):
+    return Candidate(segment(), np.array(rewards, float), playback=rewards)
+
+
+def answers(teacher, first, second, typical=10.0, times=1):
+    rng = np.random.default_rng(0)
+    return Counter(teacher(candidate(first), candidate(second), typical, rng) for _ in range(times))
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "second", "typical", "expected"),
+    [
+        ("oracle", [1, 1], [0, 2.001], 10, "second"),
+        ("oracle", [0.1, 0.2, 0.3], [0.3, 0.2, 0.1], 10, "tie"),
+        ("oracle", [1.05, 0], [0, 1], 10, "first"),
+        ("myopic", [1.05, 0], [0, 1], 10, "second"),
+        ("skipping", [0.9], [0], 10, "skip"),
+        ("skipping", [1.1], [0], 10, "first"),
+        ("skipping", [-11], [-12], -10, "first"),
+        ("indifferent", [5], [5.9], 10, "tie"),
+        ("indifferent", [5], [6.1], 10, "second"),
+        ("indifferent", [-5], [-5.9], -10, "tie"),
+    ],
+)
+def test_the_certain_teachers(name, first, second, typical, expected):
+    assert answers(SCRIPTED[name], first, second, typical) == {expected: 1}
+
+
+@pytest.mark.parametrize(("name", "share"), [("stochastic", 1 / (1 + np.exp(-1))), ("mistaken", 0.9)])
+def test_the_erring_teachers(name, share):
+    assert answers(SCRIPTED[name], [0], [1], times=4000)["second"] / 4000 == pytest.approx(share, abs=0.02)
+
+
+@pytest.mark.parametrize(("scores", "expected"), [((2, 1), "first"), ((1, 1.0), "tie"), ((None, 1), "skip")])
+def test_a_functions_higher_score_wins(scores, expected):
+    assert answers(FunctionTeacher(lambda playback: scores[playback[0]]), [0], [1]) == {expected: 1}
+
+
+@pytest.mark.parametrize("score", [float("nan"), "good", [1, 2]])
+def test_a_score_that_is_not_a_number_is_refused(score):
+    with pytest.raises(BadInputError, match="teacher"):
+        answers(FunctionTeacher(lambda _: score), [0], [1])
+
+
+def test_an_exception_names_the_users_line():
+    with pytest.raises(BadInputError, match=r"the teacher raised KeyError: 'missing' \(.*tasks.py, line \d+\)"):
+        answers(find_teacher(f"{TASKS}:broken_teacher"), [0], [1])

@@ -1,0 +1,115 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from actors.actor import Actor, Assignment
+from actors.settings import ActorSettings
+from learner.dqn import DQN
+from learner.networks import GreedyPolicy
+from learner.settings import LearnerSettings
+from learner.tabular import TabularQ
+from rayward_core.errors import RaywardError
+from rayward_core.experience import Batch
+from rayward_core.specs import TaskSpec
+from rayward_nets.optimisers import Adam, CentredRMSProp
+from replay_server.settings import ReplaySettings
+from replay_server.shard import Shard
+from tests.support import samples
+from tests.support.tasks import Corridor
+
+TWO_STATES = TaskSpec("index", (1,), actions=2, states=2)
+
+
+def worked_batch(rows, reward=1.0):
+    """From state 0 by action 0 to state 1."""
+    zeros, ones = np.zeros(rows, np.int64), np.ones(rows, np.float32)
+    return Batch(zeros[:, None], zeros, reward * ones, 0.9 * ones, zeros[:, None] + 1, ones, np.arange(rows))
+
+
+@pytest.mark.parametrize("copies", [1, 8])
+def test_the_worked_update_however_often_the_entry_is_drawn(copies):
+    learner = TabularQ(TWO_STATES, LearnerSettings(learning_rate=0.5, batch_size=copies))
+    learner.q.table[:] = torch.tensor([[2.0, 77.0], [3.0, 4.0]])
+    _, errors, weights = learner.learn(worked_batch(copies), progress=0)
+    assert errors.magnitudes == pytest.approx([2.6] * copies)
+    assert weights.arrays["table"] == pytest.approx(np.array([[3.3, 77], [3, 4]]))
+
+
+@pytest.mark.parametrize(
+    "variant",
+    [
+        {"tabular": True, "learning_rate": 0.5},
+        {},
+        {"double": False, "dueling": False, "loss": "squared", "layer_norm": False},
+        {"target_network": False},
+        {"optimiser": "rmsprop"},
+    ],
+    ids=str,
+)
+def test_actor_replay_and_learner_reach_the_values_of_value_iteration(variant):
+    task = samples.task("Corridor")
+    settings = LearnerSettings(**{"gamma": 0.8, "batch_size": 64, "target_period": 25, "learning_rate": 3e-3} | variant)
+    policy = GreedyPolicy(task.spec, settings)
+    replay = Shard(task.spec, ReplaySettings(n_step=1), 32, settings.gamma, seed=0)
+    replay.add(Actor(task, ActorSettings(), policy, seed=0).collect(Assignment(1000))[1])
+    learner = TabularQ(task.spec, settings) if settings.tabular else DQN(task.spec, settings, seed=0)
+    for part in range(20):
+        learner.learn(replay.sample(64 * 25, 1.0), progress=(part + 1) / 20)
+    policy.load(learner.weights())
+    assert policy.values(np.arange(5)[:, None]) == pytest.approx(Corridor.optimal_values(0.8), abs=0.02)
+
+
+def test_the_target_is_copied_every_c_updates_and_rests_between():
+    learner = DQN(TWO_STATES, LearnerSettings(batch_size=1, target_period=3), seed=0)
+    online, target = [], []
+    for _ in range(7):
+        online.append(learner.online.head.bias.tolist())
+        learner.learn(worked_batch(1), progress=0)
+        target.append(learner.target.head.bias.tolist())
+    assert target == [online[update] for update in (0, 0, 0, 3, 3, 3, 6)]
+    assert online[0] != online[3]
+
+
+def test_values_that_are_not_finite_end_the_run_with_the_cause():
+    with pytest.raises(RaywardError, match="no longer finite"):
+        DQN(TWO_STATES, LearnerSettings(), seed=0).learn(worked_batch(128, reward=np.inf), progress=0)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_dqn_learns_from_pixels_and_the_policy_agrees_with_it(precision):
+    spec, rng = TaskSpec("image", (1, 24, 20), actions=2, stack=4), np.random.default_rng(0)
+    settings = LearnerSettings(batch_size=16, precision=precision, device="cpu")
+    sides, actions = rng.integers(2, size=(2, 16 * 100))
+    frames = np.full((len(sides), 4, 24, 20), 90, np.uint8)
+    frames[np.arange(len(sides)), 3, 10, 4 + 10 * sides] = 250
+    zeros = np.zeros(len(sides), np.float32)
+    batch = Batch(frames, actions, (sides == actions).astype(np.float32), zeros, frames, zeros + 1, sides)
+    policy = GreedyPolicy(spec, settings)
+    policy.load(DQN(spec, settings, seed=0).learn(batch, progress=0)[2])
+    assert policy.values(frames[:50]) == pytest.approx(np.eye(2)[sides[:50]], abs=0.15)
+
+
+def test_adam_matches_torchs_on_channels_last_weights():
+    start = torch.randn(4, 3, 2, 2).contiguous(memory_format=torch.channels_last)
+    ours, theirs, goal = start.clone().requires_grad_(), start.clone().requires_grad_(), torch.randn(48)
+    adam, reference = Adam([ours]), torch.optim.Adam([theirs], lr=0.1)
+    for _ in range(5):
+        adam.minimise((ours.flatten() - goal).square().sum(), 0.1)
+        reference.zero_grad()
+        (theirs.flatten() - goal).square().sum().backward()
+        reference.step()
+    torch.testing.assert_close(ours, theirs)
+
+
+def test_rmsprop_takes_the_papers_step():
+    weight = torch.zeros(1, requires_grad=True)
+    CentredRMSProp([weight], epsilon=0.01).minimise(2 * weight.sum(), 0.5)
+    assert weight.item() == pytest.approx(-0.5 * 2 / (0.05 * 4 - 0.1**2 + 0.01) ** 0.5)
+
+
+def test_the_learner_imports_with_torch_and_numpy_alone():
+    code = "import sys; sys.modules.update(dict.fromkeys(['ray', 'gymnasium', 'pydantic', 'cv2'])); import learner.dqn"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

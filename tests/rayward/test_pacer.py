@@ -1,0 +1,165 @@
+"""The pacer drives a model of the roles, whose work ends in a random order."""
+
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rayward.config import schema
+from rayward.supervisor import schedule
+from rayward.supervisor.pacer import Counters, pace
+
+
+class World:
+    def __init__(self, layer, seed=0, decisive_share=1.0, steps_per_segment=5):
+        self.config, self.counters, self.rng = schema.build(layer), Counters(), random.Random(seed)
+        self.decisive_share, self.steps_per_segment = decisive_share, steps_per_segment
+        self.work = []
+        self.teacher_is_away = False
+
+    def busy(self, role):
+        return sum(name == role for name, _ in self.work)
+
+    def hand_out(self):
+        counters = self.counters
+        while True:
+            grants = pace(self.config, counters)
+            assert min(grants.steps, grants.samples, grants.questions) >= 0
+            if grants.samples and self.busy("learn") < 2:
+                counters.learning_from = counters.steps if counters.learning_from is None else counters.learning_from
+                counters.samples_granted += grants.samples
+                self.work.append(("learn", grants.samples))
+            elif grants.questions and not self.busy("ask"):
+                assert counters.segments >= 2
+                counters.asked += grants.questions
+                self.work.append(("ask", grants.questions))
+            elif (grants.fit or grants.rescore) and not self.busy("fit") + self.busy("rescore"):
+                self.work.append(("rescore", 0) if grants.rescore else ("fit", counters.unfitted))
+            elif grants.steps and self.busy("collect") < self.config.actors.count:
+                counters.steps_granted += grants.steps
+                self.work.append(("collect", grants.steps))
+            else:
+                return grants
+
+    def finish(self, name, amount):
+        counters = self.counters
+        counters.busy_seconds += 1
+        if name == "collect":
+            counters.steps += amount
+            new = counters.steps // self.steps_per_segment - counters.segments
+            counters.segments += new
+            counters.fresh_segments += new
+        elif name == "learn":
+            counters.samples += amount
+        elif name == "ask":
+            counters.fresh_segments = max(0, counters.fresh_segments - 2 * amount)
+            self.work += [("answer", 1)] * amount
+        elif name == "answer":
+            counters.answered += 1
+            counters.unfitted += 1
+            counters.decisive += self.rng.random() < self.decisive_share
+        elif name == "fit":
+            counters.unfitted -= amount
+            counters.fitting_seconds += 1
+            counters.replay_stale = True
+        else:
+            counters.rescoring_seconds += 1
+            counters.replay_stale, counters.replay_scored = False, True
+
+    def run(self, check=lambda: None):
+        """Until nothing more can happen. Returns the last grants."""
+        for _ in range(100_000):
+            grants = self.hand_out()
+            check()
+            ready = [job for job in self.work if not (self.teacher_is_away and job[0] == "answer")]
+            if not ready:
+                return grants
+            self.work.remove(job := self.rng.choice(ready))
+            self.finish(*job)
+        raise AssertionError("the run never ends")
+
+
+layers = st.fixed_dictionaries(
+    {
+        "run.reward": st.sampled_from(["preferences"] * 4 + ["env"]),
+        "run.steps": st.integers(1, 1500),
+        "actors.count": st.integers(1, 4),
+        "actors.envs": st.integers(1, 4),
+        "actors.chunk_steps": st.integers(4, 40),
+        "learner.batch_size": st.sampled_from([1, 32, 1024]),
+        "labeling.teacher": st.sampled_from(["human", "oracle"]),
+        "labeling.labels": st.integers(1, 80),
+        "labeling.upfront": st.sampled_from([0.01, 0.25, 1.0]),
+        "labeling.last_label_at": st.sampled_from([0.05, 0.8, 1.0]),
+        "labeling.rate_halving_steps": st.sampled_from([0, 100]),
+        "pacer.warmup_steps": st.integers(1, 600),
+        "pacer.samples_per_insert": st.sampled_from([0.01, 0.7, 8, 64]),
+        "pacer.label_round": st.integers(1, 30),
+        "pacer.label_margin": st.integers(0, 30),
+        "pacer.fitter_share": st.sampled_from([0.001, 0.3, 1.0]),
+    }
+)
+
+
+@settings(max_examples=500)
+@given(layers, st.integers(0, 9), st.sampled_from([0, 0.03, 1]), st.sampled_from([1, 25, 400]))
+def test_every_run_comes_to_its_end_within_its_limits(layer, seed, decisive_share, steps_per_segment):
+    world = World(layer, seed, decisive_share, steps_per_segment)
+    config, counters = world.config, world.counters
+    rate, batch = config.pacer.samples_per_insert, config.learner.batch_size
+    chunk = config.actors.envs * config.actors.chunk_steps
+
+    def check():
+        assert counters.asked <= config.labeling.labels
+        if counters.learning_from is not None:
+            assert counters.learning_from >= schedule.warmup_steps(config)
+            assert counters.replay_scored or not config.learns_reward
+            lead = counters.steps - counters.learning_from - counters.samples / rate
+            assert -batch / rate <= lead <= (2 * config.actors.count + 1) * chunk + batch / rate
+
+    assert world.run(check).finished
+    assert counters.steps == config.run.steps
+    if counters.learning_from is not None:
+        assert counters.samples == pytest.approx((counters.steps - counters.learning_from) * rate, abs=batch)
+    if counters.decisive and counters.segments >= 2:
+        assert (counters.answered, counters.unfitted) == (config.labeling.labels, 0)
+        assert counters.learning_from is not None
+
+
+USUAL = {"run.steps": 20_000, "labeling.labels": 200}
+
+
+def test_the_agent_waits_for_a_teacher_who_is_away_and_says_so():
+    world = World(USUAL)
+
+    def leave():
+        world.teacher_is_away = world.counters.answered >= 100
+
+    assert world.run(leave).waiting_for == "labels"
+    assert 100 < schedule.labels_due(world.config, world.counters.steps) <= 100 + 16 + 3
+    world.teacher_is_away = False
+    assert world.run().finished
+
+
+def test_without_a_margin_the_agent_does_not_wait():
+    world = World(USUAL | {"pacer.label_margin": 0})
+    world.run(lambda: setattr(world, "teacher_is_away", world.counters.answered >= 60))
+    assert world.counters.steps == 20_000
+
+
+def test_ties_alone_keep_the_budget_and_train_nothing():
+    world = World(USUAL, decisive_share=0)
+    assert world.run().finished
+    assert (world.counters.answered, world.counters.samples, world.counters.fitting_seconds) == (50, 0, 0)
+
+
+def test_a_quarter_of_the_labels_come_up_front_and_the_rate_then_halves_as_in_the_paper():
+    layer = {"run.steps": 10**7, "labeling.labels": 10**5, "labeling.rate_halving_steps": 2 * 10**6}
+    config = schema.build(layer | {"pacer.warmup_steps": 1000, "labeling.last_label_at": 1.0})
+
+    def rate(step):
+        return schedule.labels_due(config, 1000 + step + 20_000) - schedule.labels_due(config, 1000 + step)
+
+    assert [schedule.labels_due(config, step) for step in (1000, 10**7)] == [25_000, 10**5]
+    assert rate(2 * 10**6) / rate(0) == pytest.approx(0.5, abs=0.01)

@@ -1,0 +1,147 @@
+import dataclasses
+import itertools
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from actors.stretches import Stretch, pack
+from rayward_core.experience import Errors
+from rayward_core.specs import TaskSpec
+from replay_server.routing import choose_shard
+from replay_server.settings import ReplaySettings
+from replay_server.shard import SMALLEST_ERROR, Shard, replay_bytes
+
+GAMMA = 0.5
+
+
+def shard(stack=1, **settings):
+    return Shard(TaskSpec("vector", (1,), 3, stack), ReplaySettings(**settings), chunk_steps=4, gamma=GAMMA, seed=0)
+
+
+def stretch(numbers, discounts, stack=1):
+    """Every frame is a number of its own, and each step's action and reward follow from its frame."""
+    frames = [np.array([next(numbers)], np.float32) for _ in range(stack + len(discounts))]
+    seen = [int(frame[0]) for frame in frames[stack - 1 : -1]]
+    return Stretch(frames, [number % 3 for number in seen], [float(number) for number in seen], list(discounts))
+
+
+def naive_transitions(run, stack, n_step):
+    """By observation: the action, return, discount and next observation, worked out one step at a time."""
+    numbers = [frame.item() for frame in run.frames]
+    for start, action in enumerate(run.actions):
+        total, discount, end = 0.0, 1.0, min(start + n_step, len(run.actions))
+        for step in range(start, end):
+            total += discount * run.rewards[step]
+            discount *= GAMMA * run.discounts[step]
+        yield tuple(numbers[start : start + stack]), (action, total, discount, tuple(numbers[end : end + stack]))
+
+
+stretches = st.lists(st.sampled_from([1.0, 1.0, 1.0, 0.0]), min_size=1, max_size=6)
+
+
+@given(
+    chunks=st.lists(st.lists(stretches, min_size=1, max_size=3), min_size=1, max_size=15),
+    capacity=st.integers(1, 60),
+    stack=st.sampled_from([1, 4]),
+    n_step=st.integers(1, 5),
+)
+def test_it_samples_exactly_the_newest_transitions_of_a_naive_twin(chunks, capacity, stack, n_step):
+    replay, numbers, twin = shard(stack, capacity=capacity, n_step=n_step), itertools.count(), []
+    for chunk in chunks:
+        runs = [stretch(numbers, discounts, stack) for discounts in chunk]
+        added = [transition for run in runs for transition in naive_transitions(run, stack, n_step)]
+        twin += added
+        held = replay.add(pack(runs)).transitions
+        assert len(added) <= held <= max(capacity, len(added))
+
+        batch = replay.sample(1500, mean_priority=1.0)
+        outcomes = zip(batch.actions, batch.returns, batch.discounts, map(tuple, batch.next_observations), strict=True)
+        assert dict(zip(map(tuple, batch.observations), outcomes, strict=True)) == dict(twin[-held:])
+
+
+def test_it_holds_nearly_its_capacity():
+    replay, numbers = shard(stack=4, capacity=400), itertools.count()
+    held = [replay.add(pack([stretch(numbers, [1] * 4, 4)])).transitions for _ in range(350)]
+    assert set(held[100:]) == {400}
+
+
+def test_without_replay_only_the_newest_chunk_is_sampled():
+    replay, numbers = shard(enabled=False), itertools.count()
+    for steps in (9, 1, 1):
+        replay.add(pack([stretch(numbers, [1] * steps)]))
+    assert set(replay.sample(50, 1.0).observations.flat) == {12}
+
+
+def test_it_copies_what_arrives():
+    replay, chunk = shard(), pack([stretch(itertools.count(7), [1])])
+    replay.add(chunk)
+    chunk.frames[:] = -1
+    assert replay.sample(1, 1.0).observations.item() == 7
+
+
+def prioritise(replay, priority_of):
+    batch = replay.sample(2000, 1.0)
+    return replay.reprioritise(Errors(batch.keys, priority_of(batch.observations[:, 0]) - SMALLEST_ERROR))
+
+
+@pytest.mark.parametrize("exponent", [0.0, 1.0])
+def test_unequal_shards_sample_and_weigh_as_one_replay(exponent):
+    numbers, rng = itertools.count(1), np.random.default_rng(0)
+    shards = [shard(priority_exponent=exponent, importance_exponent=1.0) for _ in range(3)]
+    reports = [replay.report() for replay in shards]
+    for index, steps in enumerate((2, 8)):
+        shards[index].add(pack([stretch(numbers, [1] * steps)]))
+        reports[index] = prioritise(shards[index], lambda seen: seen)
+    draws = [choose_shard(reports, rng) for _ in range(2000)]
+    batches = [shards[index].sample(20, mean_priority) for index, mean_priority in draws]
+    seen = np.concatenate([batch.observations[:, 0] for batch in batches])
+    weights = np.concatenate([batch.weights for batch in batches])
+
+    stored = np.array([1, 2, *range(4, 12)])
+    chances = stored**exponent / (stored**exponent).sum()
+    assert [np.mean(seen == number) for number in stored] == pytest.approx(chances, rel=0.25)
+    assert [weights[seen == number][0] for number in stored] == pytest.approx(1 / (10 * chances), rel=1e-4)
+
+
+@pytest.mark.parametrize("poison", [np.nan, np.inf])
+def test_priorities_that_are_not_finite_are_ignored(poison):
+    replay = shard(priority_exponent=1.0)
+    replay.add(pack([stretch(itertools.count(), [1, 1])]))
+    assert prioritise(replay, lambda seen: np.where(seen == 0, poison, 3.0)).priority_mass == pytest.approx(1 + 3)
+
+
+def test_a_late_priority_does_not_land_on_the_transition_that_took_its_row():
+    replay, numbers = shard(capacity=4, priority_exponent=1.0), itertools.count()
+    replay.add(pack([stretch(numbers, [1] * 4)]))
+    keys = replay.sample(100, 1.0).keys
+    replay.add(pack([stretch(numbers, [1] * 4)]))
+    assert replay.reprioritise(Errors(keys, np.full(100, 50.0))).priority_mass == 4
+
+
+def test_stale_rewards_are_replaced_longest_ago_first():
+    replay, numbers = shard(n_step=1), itertools.count()
+    for version in (2, 1, 3):
+        replay.add(dataclasses.replace(pack([stretch(numbers, [1])]), reward_version=version))
+    (key, chunk), *others = replay.stale(3, most_bytes=1).items()
+    assert (chunk.reward_version, others) == (1, [])
+    assert replay.rescore(3, {key: np.full(2, -9.0)}).oldest_reward_version == 2
+    batch = replay.sample(100, 1.0)
+    assert dict(zip(batch.observations.flat, batch.returns, strict=True)) == {0: 0, 2: -9, 4: 4}
+
+
+def test_memory_is_as_predicted_at_most_7500_bytes_a_nature_transition_and_flat_once_full():
+    spec, settings = TaskSpec("image", (1, 84, 84), 6, stack=4), ReplaySettings(capacity=4096)
+    chunk = pack([Stretch([np.zeros((1, 84, 84), np.uint8)] * 132, [0] * 128, [0] * 128, [1] * 128)])
+    tracemalloc.start()
+    replay, used = Shard(spec, settings, 128, 0.99, 0), []
+    for _ in range(4):
+        held = [replay.add(chunk).transitions for _ in range(50)][-1]
+        used.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert held == 4096
+    assert used[-1] / held <= 7500
+    assert used[-1] == pytest.approx(used[0], rel=1e-3)
+    assert used[-1] == pytest.approx(replay_bytes(spec, settings, 128), rel=0.01)

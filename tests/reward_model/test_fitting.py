@@ -1,0 +1,80 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from rayward_core.preferences import Comparison
+from reward_model.dataset import Dataset, bootstrap_weights
+from reward_model.ensemble import RewardEnsemble
+from reward_model.fitter import Fitter, l2_direction
+from reward_model.losses import preference, preference_loss
+from reward_model.predictor import RewardPredictor
+from reward_model.settings import RewardModelSettings
+from tests.support.samples import SPEC, segment
+
+
+def comparison(number, first, second, second_preferred):
+    return Comparison(f"l{number}", f"p{number}", (first, second), second_preferred)
+
+
+def test_a_tenth_of_the_answers_are_taken_to_be_random():
+    returns = torch.tensor([[5.0, 5.0], [1.0, 1 + math.log(3)], [0.0, 1e6], [1e6, 0.0]])
+    assert preference(returns, 0.1).tolist() == pytest.approx([0.5, 0.9 * 0.75 + 0.05, 0.95, 0.05])
+
+
+def test_a_tie_is_half_of_each_answer():
+    losses = preference_loss(torch.tensor([[0, math.log(3)]] * 3), torch.tensor([1, 0, 0.5]), 0.1)
+    assert losses.tolist() == pytest.approx([-math.log(0.725), -math.log(0.275), -math.log(0.725 * 0.275) / 2])
+
+
+def test_each_member_holds_out_its_own_lasting_one_in_e():
+    weights = np.array([bootstrap_weights(7, f"p{number}", 3) for number in range(4000)])
+    assert (weights == 0).mean(0) == pytest.approx([1 / math.e] * 3, abs=0.025)
+    assert weights.mean() == pytest.approx(1, abs=0.03)
+    assert (weights == 0).all(1).mean() == pytest.approx(math.e**-3, abs=0.015)
+    assert bootstrap_weights(7, "p12", 3).tolist() == weights[12].tolist()
+
+
+def test_l2_moves_only_outside_the_band():
+    assert l2_direction(np.ones(5), np.array([1.05, 1.15, 1.45, 1.6, np.nan])).tolist() == [-1, 0, 0, 1, 0]
+
+
+def test_l2_rises_when_the_labels_are_noise():
+    rng = np.random.default_rng(0)
+    noise = [comparison(i, segment(rng.normal()), segment(rng.normal()), float(rng.integers(2))) for i in range(20)]
+    settings = RewardModelSettings(first_epochs=500, learning_rate=0.01)
+    assert Fitter(SPEC, settings, centred=False, seed=0).fit(noise)[0].l2 > 1.1 * settings.l2
+
+
+def test_the_window_keeps_the_latest_labels_and_an_undo_takes_one_out():
+    dataset = Dataset(SPEC, members=3, window=3, seed=0)
+    dataset.change([comparison(number, segment(), segment(), 0.5) for number in range(5)])
+    dataset.change([], withdrawn=["l3", "l0"])
+    assert [kept.label_id for kept in dataset.split()[0]] == ["l2", "l4"]
+
+
+@pytest.mark.parametrize(("centred", "expected"), [(False, [0.1, 0.7]), (True, [-0.5, 0.5])])
+def test_members_are_normalised_separately_before_they_are_averaged(centred, expected):
+    ensemble = RewardEnsemble(SPEC, RewardModelSettings(members=2, scale=0.5), torch.float32)
+    raw = torch.tensor([[1.0, 7.0], [1000.0, 7000.0]])
+    ensemble.normalise_on(raw, centred)
+    assert ensemble.combine(raw).tolist() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("ending_is_good", [True, False])
+def test_the_labels_alone_decide_the_sign_and_a_reload_keeps_the_normalisation(ending_is_good):
+    short, full = segment(steps=2, terminated=True), segment(steps=10)
+    labels = [comparison(number, full, short, float(ending_is_good)) for number in range(20)]
+    report, weights = Fitter(SPEC, RewardModelSettings(), centred=False, seed=0).fit(labels)
+    reloaded = RewardPredictor(SPEC, RewardModelSettings())
+    reloaded.load(weights)
+    assert report.accuracy == 1
+    assert reloaded.rewards(full.frames, np.arange(10), full.actions) == pytest.approx(1 - 2 * ending_is_good, abs=1e-3)
+
+
+def test_a_single_label_can_be_fitted_and_undone():
+    fitter = Fitter(SPEC, RewardModelSettings(members=8), centred=False, seed=0)
+    fitter.fit([comparison(0, segment(0), segment(1), 1.0)])
+    assert (np.diff(fitter.predictor.returns([segment(0), segment(1)])) > 0).all()
+    assert fitter.fit([], withdrawn=["l0"])[1].version == 2
