@@ -19,7 +19,7 @@ class LearnerSettings:
     dueling: bool = setting(True, "Separate outputs for the state's value and the actions' advantages.")
     hidden: tuple[int, ...] = setting((64, 64), "Widths of the dense layers.")
     convolutions: tuple[tuple[int, int, int], ...] = setting(
-        ((32, 6, 3), (32, 3, 2)), "For images: filters, kernel and stride of each layer."
+        ((32, 4, 4), (32, 3, 2)), "For images: filters, kernel and stride of each layer."
     )
     layer_norm: bool = setting(True, "Normalise each dense layer.")
     standardise: bool = setting(True, "Centre and scale observations by the warm-up's statistics.")

@@ -69,13 +69,13 @@ def train(
     ] = False,
 ) -> None:
     """Train an agent."""
-    from rayward import training
+    from rayward import new_run, training
     from rayward.config import compose, flags, schema
 
     asked = flags.layer_from_flags({flag: context.params[flag] for flag in flags.FLAGS})
     asked |= dict(map(schema.parse_assignment, assignments or []))
     if print_config:
-        print(schema.to_toml(training.public(compose.compose(env, asked)[0])), end="")
+        print(schema.to_toml(new_run.public(compose.compose(env, asked)[0])), end="")
     else:
         _print_status(training.launch(env, asked, out, invite or [], quiet=False)[0])
 

@@ -1,6 +1,7 @@
 """The links to a run. A link's token says who is labelling."""
 
 import secrets
+import socket
 from collections.abc import Iterable
 from typing import Any
 
@@ -27,6 +28,16 @@ def invite(folder: RunFolder, names: list[str]) -> dict[str, str]:
     invitations = {name: secrets.token_urlsafe(24) for name in names} | folder.read_record()["invitations"]
     folder.write_record(invitations=invitations)
     return invitations
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise BadInputError(f"can't listen on {host}, port {port}: {error.strerror}") from None
+    # Connections inherit this. Without it, a reply in two writes waits 40 ms for the first one's acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def link(owner_url: str, token: str) -> str:

@@ -14,9 +14,8 @@ from pydantic import BaseModel
 from labeling.desk import Desk
 from labeling.page.app import Progress, harden, page_router
 from rayward.config.schema import Config
-from rayward.links import OWNER, invite
+from rayward.links import OWNER, invite, listen
 from rayward.run_folder import RunFolder, Status
-from rayward_core.errors import BadInputError
 from rayward_core.preferences import Clip
 
 
@@ -73,16 +72,6 @@ def build_app(
     if desk:
         app.include_router(page_router(desk, config.labeling.instructions, progress, labeller), prefix="/{token}")
     return app
-
-
-def listen(host: str, port: int) -> socket.socket:
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise BadInputError(f"can't listen on {host}, port {port}: {error.strerror}") from None
-    # Connections inherit this. Without it, a reply in two writes waits 40 ms for the first one's acknowledgement.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 @contextlib.contextmanager

@@ -1,33 +1,26 @@
 """Starting a run and seeing it to its end."""
 
 import contextlib
-import dataclasses
-import itertools
 import os
-import re
 import subprocess
 import sys
 import time
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import cloudpickle
 
-from labeling.store import records
-from labeling.store.records import TaskRecord
-from rayward import labels as label_files
 from rayward import links, preflight
 from rayward.config import schema
 from rayward.config.compose import compose
 from rayward.config.flags import layer_from_flags
-from rayward.config.schema import Config, Layer
+from rayward.config.schema import Layer
+from rayward.new_run import create_run
 from rayward.progress import Display
 from rayward.run_folder import LIVE_STATES, RunFolder, Status
 from rayward.supervisor import local_ray
 from rayward.supervisor.job import Job, Surroundings
 from rayward_core.errors import BadInputError, RaywardError
-from rayward_core.secrecy import without_password
 
 PathLike = str | os.PathLike[str]
 REFRESH_SECONDS = 0.25
@@ -62,7 +55,7 @@ def launch(env: str, asked: Layer, out: PathLike | None, invite: Sequence[str], 
     config, task = compose(env, asked)
     job = preflight.check(config, task)
     links.check_names(invite)
-    folder = _prepare(job, out or _default_folder(config), started)
+    folder = create_run(job, out, started)
     links.invite(folder, list(invite))
 
     with folder.log.open("ab") as log:
@@ -108,41 +101,3 @@ def _accompany(supervisor: "subprocess.Popen[bytes]", folder: RunFolder, job: Jo
         supervisor.wait()
         return True
     return False
-
-
-def _prepare(job: Job, out: PathLike, started: float) -> RunFolder:
-    """Makes the run folder, once the labels that it starts with are known to be good."""
-    config = job.config
-    label_files.check_store(config.labeling.store)
-    task = TaskRecord(job.task.name, job.task.spec)
-    inherited = label_files.read_source(config.run.labels_from, task) if config.run.labels_from else []
-    folder = RunFolder.create(out, schema.to_toml(public(config)))
-    folder.write_record(store=public(config).labeling.store)
-    labels = 0
-    if config.asks_teacher:
-        with contextlib.closing(label_files.open_ledger(folder)) as ledger:
-            ledger.append([records.entry("spec", task), *inherited])
-            labels = len(ledger.labels)
-    counts = ("env_steps", "updates", "samples", "replay_transitions", "wall_seconds", "env_steps_per_second")
-    unknown = ("waiting_for", "dashboard", "eval_return", "episode_return", "episode_steps", "td_error", "mean_value")
-    unknown_reward = ("reward_accuracy", "reward_training_loss", "reward_validation_loss", "reward_l2", "reward_age")
-    folder.write_status(
-        {"state": "running", "run": str(folder.path), "env": config.env.id, "started": started}
-        | dict.fromkeys(counts, 0)
-        | dict.fromkeys(unknown + unknown_reward)
-        | {"total_steps": config.run.steps, "actors": config.actors.count, "labels": labels}
-        | {"label_budget": labels + config.labeling.labels * config.asks_teacher}
-        | {"processes": [], "notices": list(job.notices)}
-    )
-    return folder
-
-
-def public(config: Config) -> Config:
-    """The configuration as it may be written down."""
-    labeling = dataclasses.replace(config.labeling, store=without_password(config.labeling.store))
-    return dataclasses.replace(config, labeling=labeling)
-
-
-def _default_folder(config: Config) -> Path:
-    name = re.sub(r"[^\w.-]+", "-", config.env.id.rpartition("/")[2])
-    return next(path for number in itertools.count(1) if not (path := Path("runs", f"{name}-{number}")).exists())

@@ -70,7 +70,9 @@ class Dense(nn.Module):
 class Conv(nn.Conv2d):
     def forward(self, input: Tensor) -> Tensor:
         assert self.bias is not None
-        return functional.conv2d(input, self.weight.to(input.dtype), self.bias.to(input.dtype), self.stride)
+        return functional.conv2d(
+            input, self.weight.to(input.dtype), self.bias.to(input.dtype), self.stride, self.padding
+        )
 
 
 class ConvStack(nn.Module):
@@ -85,8 +87,11 @@ class ConvStack(nn.Module):
         for filters, kernel, stride in layers:
             if kernel > min(height, width):
                 raise BadInputError(f"the convolutions {list(layers)} need a larger image than {shape[1]}x{shape[2]}")
-            self.layers.extend([Conv(channels, filters, kernel, stride), after(filters)])
-            channels, height, width = filters, (height - kernel) // stride + 1, (width - kernel) // stride + 1
+            # Strides that don't come out even would drop the right and bottom edges, where games are won and lost.
+            down, across = (math.ceil((kernel - side) % stride / 2) for side in (height, width))
+            self.layers.extend([Conv(channels, filters, kernel, stride, (down, across)), after(filters)])
+            height, width = ((side - kernel) // stride + 1 for side in (height + 2 * down, width + 2 * across))
+            channels = filters
         self.features = channels * height * width
         self.layers.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 

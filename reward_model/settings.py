@@ -8,7 +8,7 @@ class RewardModelSettings:
     members: int = setting(3, "Networks in the ensemble.", ge=1, le=32)
     hidden: tuple[int, ...] = setting((64, 64), "Widths of each member's dense layers.")
     convolutions: tuple[tuple[int, int, int], ...] = setting(
-        ((16, 6, 3), (16, 3, 2)), "For images: filters, kernel and stride of each layer."
+        ((16, 4, 4),), "For images: filters, kernel and stride of each layer."
     )
     batch_norm: bool = setting(False, "Batch normalisation after each convolution.")
     dropout: float = setting(0.0, "Dropout after each convolution.", ge=0, lt=1)

@@ -16,12 +16,12 @@ _TABLE: Layer = {
 }
 
 _IMAGE: Layer = {
-    "run.steps": 250_000,
+    "run.steps": 350_000,
     "run.eval_episodes": 10,
     "actors.envs": 16,
     "actors.chunk_steps": 64,
     "actors.final_epsilon": 0.01,
-    "actors.epsilon_steps": 50_000,
+    "actors.epsilon_steps": 40_000,
     "replay.n_step": 5,
     "replay.priority_exponent": 0.6,
     "learner.gamma": 0.97,
@@ -40,7 +40,9 @@ _IMAGE: Layer = {
     "reward_model.hidden": (64,),
     "reward_model.batch_size": 8,
     "reward_model.first_epochs": 10,
-    "reward_model.updates_per_label": 2,
+    "reward_model.updates_per_label": 1.5,
+    "reward_model.learning_rate": 2e-3,
+    "reward_model.output_penalty": 0.1,
     "reward_model.scale": 0.15,
 }
 

@@ -71,7 +71,11 @@ class Crew:
         role = build.__name__
         name = role if index is None else f"{role}-{index}"
         # Roles ask for no CPUs: the pacer shares them out, and whole ones would hang a small machine.
-        handle = ray.remote(type(role.title(), (_Host,), {})).options(name=name, num_cpus=0, enable_task_events=False).remote()
+        handle = (
+            ray.remote(type(role.title(), (_Host,), {}))
+            .options(name=name, num_cpus=0, enable_task_events=False)
+            .remote()
+        )
         worker = Worker(self, role, name, handle)
         started = handle.start.remote(build, self._surroundings, self._job, index or 0)  # type: ignore[attr-defined]
         self.expect(started, worker, "start", lambda process: setattr(worker, "process", process))

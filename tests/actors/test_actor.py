@@ -67,7 +67,9 @@ def test_the_true_reward_stays_out_of_a_preference_runs_chunks(name):
     assert not chunk.rewards.any()
 
 
-@pytest.mark.parametrize(("name", "cause"), [("Matching", "reward of NaN"), ("nan_observations", "observation with NaN")])
+@pytest.mark.parametrize(
+    ("name", "cause"), [("Matching", "reward of NaN"), ("nan_observations", "observation with NaN")]
+)
 def test_a_nan_that_would_be_trained_on_is_refused(name, cause):
     with pytest.raises(BadInputError, match=cause):
         collect(samples.task(name), 5)

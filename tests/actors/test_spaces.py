@@ -11,7 +11,9 @@ def test_a_discrete_observation_counts_from_its_start():
 
 
 def test_nested_observations_are_flattened():
-    space = spaces.Dict({"a": spaces.Tuple([spaces.Discrete(2, start=1), spaces.MultiBinary(1)]), "b": spaces.Box(0, 9)})
+    space = spaces.Dict(
+        {"a": spaces.Tuple([spaces.Discrete(2, start=1), spaces.MultiBinary(1)]), "b": spaces.Box(0, 9)}
+    )
     frame = observations_of(space, (8, 8)).encode({"b": np.array([7.0]), "a": (2, np.array([1]))})
     assert frame.tolist() == [0, 1, 1, 7]
 

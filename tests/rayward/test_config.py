@@ -1,0 +1,90 @@
+import tomllib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rayward import preflight
+from rayward.config import schema
+from rayward.config.compose import compose
+from rayward_core.errors import BadInputError
+from tests.support.processes import rayward
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("Cartpole-v1", "the nearest is 'CartPole-v1'"),
+        ("ALE/Pnog-v5", "the nearest is 'ALE/Pong-v5'"),
+        ("CartPole-v1 --set learner.gama=0.9", "the nearest is 'learner.gamma'"),
+        ("CartPole-v1 --set gamma=0.9", "the nearest is 'learner.gamma'"),
+        ("CartPole-v1 --set learner.gamma=2", "learner.gamma = 2: it should be less than or equal to 1"),
+        ("CartPole-v1 --teacher oracel", "the nearest is 'oracle'"),
+        ("CartPole-v1 --teacher nowhere.py:score", "there is no file"),
+        ("CartPole-v1 --labels-from nowhere", "there is no file or run"),
+        ("CartPole-v1 --store redis://:se/cret@127.0.0.1:1", "%-escaped"),
+        ("Pendulum-v1", "DQN needs Discrete"),
+        ("nowhere.toml", "No such file"),
+        ("ALE/Pong-v5 --reward env --preset nature --set replay.capacity=4000000000", "lower replay.capacity"),
+    ],
+)
+def test_bad_input_gets_one_line_and_leaves_nothing_behind(tmp_path, arguments, cause):
+    result = rayward("train", *arguments.split(), cwd=tmp_path)
+    assert (result.returncode, result.stderr.count("\n"), list(tmp_path.iterdir())) == (2, 1, [])
+    assert cause in result.stderr
+    assert "cret" not in result.stderr
+
+
+def test_flags_beat_the_file_and_the_printed_config_reads_back_the_same(tmp_path):
+    text = '[env]\r\nid = "FrozenLake-v1"\r\nkwargs = {is_slippery = false}\r\n[run]\r\nsteps = 5\r\nseed = 3\r\n'
+    (tmp_path / "saved on Windows.toml").write_bytes(text.encode("utf-8-sig"))
+    flags = ["--steps", 7, "--set", "env.kwargs.map_name=8x8", "--store", "redis://:secret@127.0.0.1:1"]
+    printed = rayward("train", tmp_path / "saved on Windows.toml", *flags, "--print-config").stdout
+    settings = tomllib.loads(printed)
+    assert (settings["run"]["steps"], settings["run"]["seed"], settings["learner"]["tabular"]) == (7, 3, True)
+    assert settings["env"]["kwargs"] == {"is_slippery": False, "map_name": "8x8"}
+    assert "secret" not in printed
+    (tmp_path / "printed.toml").write_text(printed)
+    assert rayward("train", tmp_path / "printed.toml", "--print-config").stdout == printed
+
+
+def test_a_toml_fault_names_its_line(tmp_path):
+    (tmp_path / "bad.toml").write_text('[env]\nid = "CartPole-v1"\n[run]\nsteps = 10,000\n')
+    with pytest.raises(BadInputError, match="line 4"):
+        compose(str(tmp_path / "bad.toml"), {})
+
+
+@given(st.sampled_from(list(schema.FIELDS)), st.text() | st.sampled_from(["nan", "inf", "-1", "1e3", "[1]", "true"]))
+def test_any_assignment_is_refused_or_survives_config_toml(name, text):
+    try:
+        config = schema.build(dict([schema.parse_assignment(f"{name}={text}")]))
+    except BadInputError:
+        return
+    assert schema.build(schema.flatten(tomllib.loads(schema.to_toml(config)))) == config
+
+
+@pytest.mark.parametrize(
+    "layer", [{"learner.hidden": [0]}, {"env.frame_size": [-1, 9]}, {"learner.learning_rate": float("inf")}]
+)
+def test_impossible_sizes_are_refused(layer):
+    with pytest.raises(BadInputError, match=next(iter(layer))):
+        schema.build(layer)
+
+
+def test_the_nature_preset_is_the_papers():
+    config, task = compose("PongNoFrameskip-v4", {"run.preset": "nature", "run.reward": "env"})
+    learner = config.learner
+    assert task.spec.observation_shape == (4, 84, 84)
+    assert (learner.convolutions, learner.hidden) == (((32, 8, 4), (64, 4, 2), (64, 3, 1)), (512,))
+    assert (learner.batch_size, config.pacer.samples_per_insert, learner.target_period) == (32, 8, 10_000)
+    assert (learner.optimiser, learner.learning_rate, learner.gamma, learner.loss) == ("rmsprop", 2.5e-4, 0.99, "huber")
+    assert (config.replay.capacity, config.replay.n_step, config.pacer.warmup_steps) == (10**6, 1, 50_000)
+    assert (config.actors.final_epsilon, config.actors.epsilon_steps, config.env.clip_rewards) == (0.1, 10**6, True)
+    assert not any((learner.double, learner.dueling, learner.layer_norm, config.replay.priority_exponent))
+
+
+@pytest.mark.parametrize(("game", "hidden"), [("Breakout", True), ("Boxing", False)])
+def test_an_atari_preference_run_hides_endings_and_the_score_or_says_that_it_cannot(game, hidden):
+    job = preflight.check(*compose(f"ALE/{game}-v5", {"labeling.teacher": "oracle"}))
+    assert (job.config.env.ending, job.config.env.life_loss_ends) == ("hidden", False)
+    assert bool(job.config.env.hidden_boxes) == hidden != bool(job.notices)

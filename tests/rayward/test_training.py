@@ -1,0 +1,186 @@
+"""Whole runs, on a real Ray."""
+
+import csv
+import http.server
+import ipaddress
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+
+import gymnasium
+import numpy as np
+import psutil
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import rayward
+from tests.support import processes
+from tests.support.processes import QUICK, alive, eventually, family_of, read_json, started
+from tests.support.samples import TASKS
+from tests.support.tasks import Corridor
+
+
+def train(env, run, settings=None, **flags):
+    return rayward.train(env, out=run, quiet=True, settings={"run.dashboard": False} | (settings or {}), **flags)
+
+
+@pytest.fixture(scope="module")
+def cartpole(tmp_path_factory):
+    run = tmp_path_factory.mktemp("cartpole") / "run"
+    return run, processes.rayward("train", "CartPole-v1", "--teacher", "oracle", "--labels", 200, "--out", run, *QUICK)
+
+
+def test_cartpole_is_learned_from_preferences_and_the_run_folder_tells_of_it(cartpole):
+    run, result = cartpole
+    summary = read_json(run / "summary.json")
+    assert (result.returncode, summary["state"], summary["labels"]) == (0, "finished", 200)
+    assert summary["eval_return"] >= 400
+    assert result.stdout.startswith("finished")
+    assert "reward accuracy" in result.stderr
+    assert int(list(csv.DictReader((run / "metrics.csv").open()))[-1]["env_steps"]) == summary["env_steps"]
+    assert EventAccumulator(str(run / "tensorboard")).Reload().Scalars("labels")[-1].value == 200
+    assert "already holds a run" in processes.rayward("train", "CartPole-v1", "--out", run).stderr
+
+
+def test_the_saved_policy_is_the_one_that_eval_scores_and_the_saved_reward_pays_for_staying_up(cartpole):
+    run, _ = cartpole
+    policy, env = rayward.load_policy(run), rayward.load_reward(run).wrap(gymnasium.make("CartPole-v1"))
+    (observation, _), paid, over = env.reset(seed=5), [], False
+    while not over:
+        observation, reward, terminated, truncated, _ = env.step(policy(observation))
+        paid.append(reward)
+        over = terminated or truncated
+    scored = json.loads(processes.rayward("eval", run, "--episodes", 1, "--seed", 5, "--json").stdout)
+    assert scored["eval_return"] == len(paid)
+    assert np.mean(paid) == pytest.approx(1, abs=0.5)
+
+
+@pytest.mark.parametrize("reuse", ["reward_from", "labels_from"])
+def test_a_later_run_can_reuse_the_reward_or_the_labels_with_no_teacher(cartpole, tmp_path, reuse):
+    summary = train("CartPole-v1", tmp_path / "run", steps=15_000, labels=0, **{reuse: cartpole[0]})
+    assert summary["labels"] == (200 if reuse == "labels_from" else 0)
+    assert summary["eval_return"] > 60
+
+
+def test_a_teacher_who_prefers_falling_gets_a_pole_that_falls(tmp_path):
+    assert (
+        train("CartPole-v1", tmp_path / "run", teacher=f"{TASKS}:falling", labels=60, steps=10_000)["eval_return"] <= 12
+    )
+
+
+def test_training_works_with_the_true_reward_poisoned(tmp_path):
+    settings = {"learner.gamma": 0.5}
+    summary = train(f"{TASKS}:Matching", tmp_path / "run", settings, teacher=f"{TASKS}:matches", steps=8000, labels=150)
+    policy = rayward.load_policy(tmp_path / "run")
+    assert (summary["state"], summary["eval_return"]) == ("finished", None)
+    assert [policy({"cue": cue, "noise": np.zeros(2, np.float32)}) for cue in range(3)] == [0, 1, 2]
+
+
+def test_tabular_q_learning_reaches_value_iteration_from_a_script_that_registers_its_own_environment(tmp_path):
+    # It also has more roles than a small machine has cores, and files named like Rayward's packages.
+    for name in ("learner.py", "actors.py"):
+        (tmp_path / name).write_text("raise SystemExit('the user has one of these too')")
+    (tmp_path / "own.py").write_text(TASKS.read_text())
+    script = """
+import gymnasium, rayward, own
+class Local(own.Corridor): pass
+gymnasium.register("Local-v0", Local)
+rayward.train("Local-v0", reward="env", steps=8000, actors=2, shards=3, out="run",
+              settings={"learner": {"gamma": 0.8}, "run.dashboard": False})
+policy = rayward.load_policy("run")
+print([policy.q_values(cell).tolist() for cell in range(10, 15)])
+"""
+    script = f"import sys; sys.path.append(sys.path.pop(0))\n{script}"
+    result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stderr
+    assert np.array(json.loads(result.stdout)) == pytest.approx(Corridor.optimal_values(0.8), abs=1e-3)
+
+
+def test_a_run_of_ties_says_so_and_keeps_its_budget(tmp_path):
+    summary = train(f"{TASKS}:rewardless", tmp_path / "run", teacher="oracle", labels=200, steps=6000)
+    assert (summary["state"], summary["labels"], summary["updates"]) == ("finished", 50, 0)
+    assert "is a tie" in summary["notices"][0]
+
+
+def test_a_teachers_exception_ends_the_run_with_the_users_line(tmp_path):
+    result = processes.rayward(
+        "train", "CartPole-v1", "--teacher", f"{TASKS}:broken_teacher", "--out", tmp_path, *QUICK
+    )
+    assert (result.returncode, read_json(tmp_path / "summary.json")["state"]) == (2, "failed")
+    assert "KeyError: 'missing'" in result.stderr.splitlines()[-1]
+    assert "tasks.py, line" in result.stderr
+
+
+def test_pong_runs_with_all_three_processes_at_work_until_it_is_stopped(tmp_path):
+    flags = ["--teacher", "oracle", "--labels", 60, "--actors", 2, "--shards", 2, "--set", "pacer.warmup_steps=2000"]
+    with started("train", "PongNoFrameskip-v4", *flags, "--out", tmp_path, *QUICK) as process:
+        eventually(lambda: read_json(tmp_path / "summary.json").get("updates"))
+        status = json.loads(processes.rayward("status", processes.link_of(tmp_path), "--json").stdout)
+        roles = sorted(role["role"] for role in status["processes"])
+        assert roles == ["actor", "actor", "fitter", "learner", "sampler", "shard", "shard"]
+        assert len({role["pid"] for role in status["processes"]}) == 7
+        assert min(status["busy_seconds"].values()) > 0
+        assert processes.rayward("stop", tmp_path).stdout.startswith("stopped")
+        assert process.wait(30) == 0
+    policy = rayward.load_policy(tmp_path)
+    env = rayward.load_reward(tmp_path).wrap(policy.make_env())
+    observation, reward, *_ = env.step(policy(env.reset(seed=0)[0]))
+    assert observation.shape == (4, 42, 40)
+    assert 0 < abs(reward) < 10
+
+
+@pytest.fixture
+def proxy():
+    """A mock proxy on loopback: whatever would call out over HTTP shows up here instead."""
+    requests = []
+
+    class Recorder(http.server.BaseHTTPRequestHandler):
+        def parse_request(self):
+            requests.append(self.raw_requestline)
+            return False
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Recorder) as server:
+        threading.Thread(target=server.serve_forever).start()
+        names = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
+        local = dict.fromkeys(("no_proxy", "NO_PROXY"), "127.0.0.1,localhost")
+        yield dict.fromkeys(names, f"http://127.0.0.1:{server.server_port}") | local, requests
+        server.shutdown()
+
+
+def is_loopback(address):
+    return ipaddress.ip_address(address.ip.removeprefix("::ffff:")).is_loopback
+
+
+def test_by_default_nothing_listens_beyond_loopback_calls_out_or_outlives_ctrl_c(tmp_path, proxy):
+    environment, requests = proxy
+    with started("train", "CartPole-v1", "--teacher", "oracle", "--out", tmp_path, environment=environment) as process:
+        eventually(lambda: read_json(tmp_path / "summary.json").get("updates"))
+        family = family_of(process)
+        sockets = [socket for socket in psutil.net_connections() if socket.pid in {member.pid for member in family}]
+        titles = " ".join(member.name() for member in alive(family))
+        process.send_signal(signal.SIGINT)
+        stdout, stderr = process.communicate(timeout=30)
+    assert (process.returncode, stdout.partition(":")[0]) == (0, "stopped")
+    assert "Ray dashboard: http://127.0.0.1:" in stderr
+    assert all(f"ray::{role}" in titles for role in ("Actor", "Shard", "Learner", "Sampler", "Fitter"))
+    assert len(sockets) > 10
+    assert [socket for socket in sockets if not is_loopback(socket.laddr)] == []
+    assert requests == []
+    assert alive(family) == []
+    assert rayward.load_policy(tmp_path)(np.zeros(4)) in (0, 1)
+
+
+@pytest.mark.parametrize("victim", ["command", "learner"])
+def test_kill_9_leaves_no_process_and_every_label(tmp_path, victim):
+    with started("train", "CartPole-v1", "--teacher", "oracle", "--out", tmp_path, *QUICK) as process:
+        status = eventually(lambda: (status := read_json(tmp_path / "summary.json")).get("updates") and status)
+        family = family_of(process)
+        pids = {role["role"]: role["pid"] for role in status["processes"]} | {"command": process.pid}
+        os.kill(pids[victim], signal.SIGKILL)
+        eventually(lambda: not alive(family), seconds=30)
+    summary = read_json(tmp_path / "summary.json")
+    assert summary["state"] == ("stopped" if victim == "command" else "failed")
+    assert len(rayward.load_labels(tmp_path)) == summary["labels"] >= status["labels"]
