@@ -57,7 +57,7 @@ class AtariGame(gymnasium.Env[np.ndarray, Any]):
         self._ale.setFloat("repeat_action_probability", 0.0)
         self._ale.setInt("random_seed", 1)
         self._ale.setInt("max_num_frames_per_episode", options["max_num_frames_per_episode"])
-        self._ale.loadROM(roms.get_rom_path(options["game"]))
+        self._ale.loadROM(str(roms.get_rom_path(options["game"])))
         if options.get("mode") is not None:
             self._ale.setMode(options["mode"])
         if options.get("difficulty") is not None:

@@ -73,10 +73,11 @@ class Sampler:
     def _select(self, pool: Sequence[Candidate], count: int) -> tuple[str, np.ndarray]:
         segments = [candidate.segment for candidate in pool]
         pairs = selection.random_pairs(len(pool), count * self._settings.candidates, self._rng)
-        if self._settings.selector == "random":
-            selector, merits = "random", np.zeros(len(pairs))
+        selector: str = self._settings.selector
+        if selector == "random":
+            merits = np.zeros(len(pairs))
         elif self._judge.version:
-            selector, merits = "disagreement", selection.disagreement(self._judge, segments, pairs)
+            merits = selection.BY_MODEL[selector](self._judge, segments, pairs)
         else:
             selector, merits = "contrast", selection.contrast(segments, pairs)
         return selector, selection.best_pairs(pairs, merits, count)

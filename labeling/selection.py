@@ -6,6 +6,8 @@ import numpy as np
 
 from rayward_core.preferences import Judge, Segment
 
+LEAD_BONUS = 0.1
+
 
 def random_pairs(segments: int, count: int, rng: np.random.Generator) -> np.ndarray:
     """Indices [count, 2] of two different segments each."""
@@ -13,11 +15,27 @@ def random_pairs(segments: int, count: int, rng: np.random.Generator) -> np.ndar
     return np.stack([first, (first + rng.integers(1, segments, size=count)) % segments], axis=1)
 
 
+def _returns(judge: Judge, segments: Sequence[Segment], pairs: np.ndarray) -> np.ndarray:
+    """[members, pairs, 2], scoring each segment once."""
+    involved, positions = np.unique(pairs, return_inverse=True)
+    return judge.returns([segments[index] for index in involved])[:, positions.reshape(pairs.shape)]
+
+
 def disagreement(judge: Judge, segments: Sequence[Segment], pairs: np.ndarray) -> np.ndarray:
     """The variance of the members' predictions (Christiano et al. 2017, section 2.2.4)."""
-    involved, positions = np.unique(pairs, return_inverse=True)
-    returns = judge.returns([segments[index] for index in involved])
-    return judge.preferences(returns[:, positions.reshape(pairs.shape)]).var(0)
+    return judge.preferences(_returns(judge, segments, pairs)).var(0)
+
+
+def lead(judge: Judge, segments: Sequence[Segment], pairs: np.ndarray) -> np.ndarray:
+    """How unsure the members are of one segment's lead, with a bonus for its size.
+
+    Probabilities vary most where the sigmoid is steep, so with sparse rewards `disagreement` asks mostly ties.
+    """
+    leads = np.diff(_returns(judge, segments, pairs))[..., 0]
+    return leads.std(0) + LEAD_BONUS * abs(leads.mean(0))
+
+
+BY_MODEL = {"disagreement": disagreement, "lead": lead}
 
 
 def contrast(segments: Sequence[Segment], pairs: np.ndarray) -> np.ndarray:

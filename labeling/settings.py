@@ -10,8 +10,10 @@ class LabelingSettings:
         "human", "human, oracle, stochastic, mistaken, myopic, skipping, indifferent, or FILE.py:FUNCTION."
     )
     labels: int = setting(200, 'Answers to ask for. A "can\'t tell" counts as one.', ge=0, le=1_000_000)
-    segment_steps: int = setting(25, "Steps in a segment.", ge=1, le=1000)
-    selector: Literal["disagreement", "random"] = setting("disagreement", "How pairs are chosen.")
+    segment_steps: int = setting(50, "Steps in a segment.", ge=1, le=1000)
+    selector: Literal["disagreement", "lead", "random"] = setting(
+        "disagreement", "Ask where the members' probabilities vary most, where their leads do (fewer ties), or anywhere."
+    )
     candidates: int = setting(10, "Candidate pairs drawn for each pair asked.", ge=1, le=1000)
     pool: int = setting(400, "Recent segments that pairs are drawn from.", ge=2)
     upfront: float = setting(0.25, "The share of the labels asked about the untrained policy.", gt=0, le=1)

@@ -93,7 +93,7 @@ class Fitter:
             training_loss, _ = self._assess(comparisons, weights)
             validation_loss, accuracy = self._assess(comparisons, held_out)
             self._l2 *= (1 + settings.l2_rate) ** (len(block) * l2_direction(training_loss, validation_loss))
-            self._l2 = self._l2.clip(*(settings.l2 * bound for bound in L2_RANGE))
+            self._l2 = self._l2.clip(settings.l2 * L2_RANGE[0], settings.l2 * L2_RANGE[1])
         figures = (_mean_of_known(values) for values in (accuracy, training_loss, validation_loss, self._l2))
         return FitReport(self.predictor.version, *figures)
 

@@ -4,7 +4,8 @@ from actors.atari import SCORE_BOXES
 from actors.task import Task
 from rayward.config.schema import Layer, RunSettings
 
-_VECTOR: Layer = {"actors.longest_repeat": 100}
+# Huber's loss finds the median target, which overlooks a rare fall when values are in the hundreds.
+_VECTOR: Layer = {"actors.longest_repeat": 100, "learner.loss": "squared"}
 
 _TABLE: Layer = {
     "learner.tabular": True,
@@ -16,7 +17,7 @@ _TABLE: Layer = {
 }
 
 _IMAGE: Layer = {
-    "run.steps": 350_000,
+    "run.steps": 300_000,
     "run.eval_episodes": 10,
     "actors.envs": 16,
     "actors.chunk_steps": 64,
@@ -35,21 +36,24 @@ _IMAGE: Layer = {
     "pacer.samples_per_insert": 4,
     "pacer.label_round": 50,
     "pacer.label_margin": 100,
+    "pacer.fitter_share": 0.2,
     "labeling.labels": 1100,
+    "labeling.selector": "lead",
+    "labeling.segment_steps": 25,
     "labeling.pool": 1000,
     "reward_model.hidden": (64,),
     "reward_model.batch_size": 8,
     "reward_model.first_epochs": 10,
-    "reward_model.updates_per_label": 1.5,
+    "reward_model.updates_per_label": 1,
     "reward_model.learning_rate": 2e-3,
     "reward_model.output_penalty": 0.1,
     "reward_model.scale": 0.15,
 }
 
 _KNOWN_TASKS: dict[str, Layer] = {
-    "CartPole-v1": {"run.steps": 60_000},
-    "Acrobot-v1": {"labeling.labels": 300, "labeling.segment_steps": 50, "pacer.warmup_steps": 10_000},
-    "MountainCar-v0": {"run.steps": 150_000, "labeling.segment_steps": 50, "pacer.warmup_steps": 10_000},
+    "CartPole-v1": {"run.steps": 70_000},
+    "Acrobot-v1": {"labeling.labels": 300, "pacer.warmup_steps": 10_000},
+    "MountainCar-v0": {"run.steps": 150_000, "pacer.warmup_steps": 10_000},
 }
 
 _NATURE: Layer = {
@@ -67,6 +71,7 @@ _NATURE: Layer = {
     "learner.tabular": False,
     "learner.gamma": 0.99,
     "learner.batch_size": 32,
+    "learner.loss": "huber",
     "learner.optimiser": "rmsprop",
     "learner.learning_rate": 2.5e-4,
     "learner.decay_share": 0.0,

@@ -1,12 +1,14 @@
 """All settings of a run, section by section, and their TOML form."""
 
 import dataclasses
+import operator
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import pydantic
 import tomlkit
 
@@ -19,6 +21,7 @@ from replay_server.settings import ReplaySettings
 from reward_model.settings import RewardModelSettings
 
 MOST_FILE_BYTES = 1 << 20
+LARGEST_SIZE = 8192
 Layer = dict[str, Any]
 """Some settings, by their dotted names."""
 
@@ -40,7 +43,7 @@ class RunSettings:
 @dataclass(frozen=True)
 class PacerSettings:
     warmup_steps: int = setting(2000, "Random steps before learning begins; at most half the run.", ge=1)
-    samples_per_insert: float = setting(32.0, "Transitions trained on for each step after the warm-up.", gt=0)
+    samples_per_insert: float = setting(24.0, "Transitions trained on for each step after the warm-up.", gt=0)
     label_round: int = setting(8, "Labels asked together, and between refits.", ge=1)
     label_margin: int = setting(16, "How many labels the agent may run ahead of the reward model; 0 is no limit.", ge=0)
     fitter_share: float = setting(
@@ -50,6 +53,8 @@ class PacerSettings:
 
 @dataclass(frozen=True)
 class Config:
+    __pydantic_config__ = pydantic.ConfigDict(allow_inf_nan=False)
+
     run: RunSettings
     env: EnvSettings
     actors: ActorSettings
@@ -89,13 +94,18 @@ def build(layer: Layer) -> Config:
                 "setting", name, [known for known in FIELDS if known.endswith(f".{key or section}")] or FIELDS
             )
     try:
-        return _VALIDATOR.validate_python(tree)
+        config = _VALIDATOR.validate_python(tree)
     except pydantic.ValidationError as error:
         fault = error.errors()[0]
         name = ".".join(map(str, fault["loc"][:2]))
         raise BadInputError(
             f"{name} = {fault['input']!r}: {fault['msg'].replace('Input should', 'it should')}"
         ) from None
+    for name in ("env.frame_size", *(name for name in FIELDS if name.endswith((".hidden", ".convolutions")))):
+        sizes = operator.attrgetter(name)(config)
+        if not all(1 <= size <= LARGEST_SIZE for size in np.ravel(sizes)):
+            raise BadInputError(f"{name} = {layer[name]!r}: each size should be from 1 to {LARGEST_SIZE}")
+    return config
 
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> Layer:
