@@ -52,8 +52,9 @@ class Actor:
         self._lanes = []
         for _ in range(settings.envs):
             env = task.make(render=bool(studio and studio.camera))
+            recorder = Recorder(studio, env, task.actions) if studio else None
             with blaming("the environment"):
-                self._lanes.append(Lane(task, env, self._seed(), studio and Recorder(studio, env, task.actions)))
+                self._lanes.append(Lane(task, env, self._seed(), recorder))
 
     def _seed(self) -> int:
         return int(self._rng.integers(2**31))

@@ -24,7 +24,9 @@ SUITES = {
     "pong-env": {"pong-env": "PongNoFrameskip-v4 --reward env"},
     "pong-oracle": {"pong-oracle": "PongNoFrameskip-v4 --teacher oracle --labels 1100"},
     "games-env": {f"{game}-env": f"ALE/{game}-v5 --reward env --steps 500000" for game in GAMES},
-    "games-oracle": {f"{game}-oracle": f"ALE/{game}-v5 --teacher oracle --labels 1100 --steps 500000" for game in GAMES},
+    "games-oracle": {
+        f"{game}-oracle": f"ALE/{game}-v5 --teacher oracle --labels 1100 --steps 500000" for game in GAMES
+    },
 }
 
 

@@ -12,7 +12,8 @@ class LabelingSettings:
     labels: int = setting(200, 'Answers to ask for. A "can\'t tell" counts as one.', ge=0, le=1_000_000)
     segment_steps: int = setting(50, "Steps in a segment.", ge=1, le=1000)
     selector: Literal["disagreement", "lead", "random"] = setting(
-        "disagreement", "Ask where the members' probabilities vary most, where their leads do (fewer ties), or anywhere."
+        "disagreement",
+        "Ask where the members' probabilities vary most, where their leads do (fewer ties), or anywhere.",
     )
     candidates: int = setting(10, "Candidate pairs drawn for each pair asked.", ge=1, le=1000)
     pool: int = setting(400, "Recent segments that pairs are drawn from.", ge=2)
@@ -21,7 +22,7 @@ class LabelingSettings:
     last_label_at: float = setting(0.8, "The share of the run by which all labels are asked.", gt=0, le=1)
     instructions: str = setting("Pick the clip that shows the better behaviour.", "Shown to labellers.")
     overlap: float = setting(0.0, "The share of pairs that a second labeller is asked too.", ge=0, le=1)
-    lease_seconds: float = setting(60.0, "How long a silent labeller keeps a question.", gt=0)
+    lease_seconds: float = setting(15.0, "How long a closed or hidden page keeps its questions.", gt=0)
     store: str = setting("sqlite", "sqlite (in the run folder) or redis://HOST:PORT/DB.")
     host: str = setting("127.0.0.1", "The address that the page and the run's controls listen on.")
     port: int = setting(0, "Their port; 0 takes a free one.", ge=0, le=65_535)

@@ -1,6 +1,5 @@
 """A learned reward, outside Ray."""
 
-import dataclasses
 import os
 from collections.abc import Callable, Sequence
 from typing import Any, SupportsFloat
@@ -10,13 +9,13 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
+from rayward.labels import LabelledPair
 from rayward.policy import restore
 from rayward_core.errors import BadInputError
 from rayward_core.preferences import Comparison, Segment
 from rayward_core.specs import TaskSpec
-from reward_model.fitter import Fitter
+from reward_model.offline import fit_best
 from reward_model.predictor import RewardPredictor
-from reward_model.settings import RewardModelSettings
 
 
 class Reward:
@@ -44,25 +43,20 @@ class Reward:
         """The environment, paying this reward. Its own goes to `info["env_reward"]`."""
         return _Paying(env, self._encode, self._pay)
 
-    def preference(self, pairs: ArrayLike | Sequence[Sequence[Segment]]) -> np.ndarray:
+    def preference(self, pairs: np.ndarray | list[LabelledPair]) -> np.ndarray:
         """For each pair, the probability that the second is preferred.
 
-        `pairs` is an array as `fit_reward` takes it, or pairs of segments from `load_labels`.
+        `pairs` is an array as `fit_reward` takes it, or the list from `load_labels`.
         """
         spec = self._predictor.spec
-        if (
-            isinstance(pairs, Sequence)
-            and pairs
-            and isinstance(pairs[0], Sequence)
-            and isinstance(pairs[0][0], Segment)
-        ):
-            segments = [segment for pair in pairs for segment in pair]  # type: ignore[union-attr]
+        if isinstance(pairs, list) and pairs and isinstance(pairs[0], LabelledPair):
+            segments = [segment for label in pairs for segment in label.segments]
         else:
             array = _checked_pairs(pairs)
             if spec != _spec_of(array):
                 raise BadInputError(f"pairs of {array.shape[3]} features don't fit a reward for {spec}")
             segments = _segments_of(array)
-        returns = self._predictor.returns(segments)  # type: ignore[arg-type]
+        returns = self._predictor.returns(segments)
         return self._predictor.preferences(returns.reshape(len(returns), -1, 2)).mean(0)
 
 
@@ -104,12 +98,10 @@ def fit_reward(pairs: ArrayLike, choices: ArrayLike, seed: int = 0) -> Reward:
         Comparison(str(index), str(index), (segments[2 * index], segments[2 * index + 1]), float(target))
         for index, target in enumerate(targets)
     ]
-    settings = dataclasses.replace(RewardModelSettings(), sees_actions=False)
     # The fitter seeds torch, and the caller's own random numbers should go on as they would have.
     with torch.random.fork_rng(devices=[]):
-        fitter = Fitter(_spec_of(array), settings, centred=False, seed=seed)
-        fitter.fit(comparisons)
-    return Reward(fitter.predictor, lambda features: np.array(features, np.float32), [None])
+        predictor = fit_best(_spec_of(array), comparisons, seed)
+    return Reward(predictor, lambda features: np.array(features, np.float32), [None])
 
 
 def _checked_pairs(pairs: Any) -> np.ndarray:

@@ -17,6 +17,10 @@ Ref = Any
 """A result that stays in Ray's object store. Passed to a call, it arrives as its value."""
 
 
+def fetch(ref: Ref) -> Any:
+    return ray.get(ref)
+
+
 class _Host:
     def start(self, build: Callable[[Job, int], Any], surroundings: Surroundings, job: bytes, index: int) -> Any:
         # The job may name the user's modules, so it is unpacked only once they can be found.
@@ -71,13 +75,13 @@ class Crew:
         role = build.__name__
         name = role if index is None else f"{role}-{index}"
         # Roles ask for no CPUs: the pacer shares them out, and whole ones would hang a small machine.
-        handle = (
+        handle: Any = (
             ray.remote(type(role.title(), (_Host,), {}))
             .options(name=name, num_cpus=0, enable_task_events=False)
             .remote()
         )
         worker = Worker(self, role, name, handle)
-        started = handle.start.remote(build, self._surroundings, self._job, index or 0)  # type: ignore[attr-defined]
+        started = handle.start.remote(build, self._surroundings, self._job, index or 0)
         self.expect(started, worker, "start", lambda process: setattr(worker, "process", process))
         self.workers.append(worker)
         return worker

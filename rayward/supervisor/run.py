@@ -15,7 +15,7 @@ from rayward import checkpoints
 from rayward.run_folder import RunFolder, Status
 from rayward.supervisor import schedule
 from rayward.supervisor.agent_flow import AgentFlow
-from rayward.supervisor.crew import Crew, Ref
+from rayward.supervisor.crew import Crew, Ref, fetch
 from rayward.supervisor.job import Job
 from rayward.supervisor.pacer import Counters, Grants, pace
 from rayward.supervisor.teaching_flow import TeachingFlow
@@ -91,9 +91,9 @@ class Run:
     def save(self) -> None:
         self._saved_at = time.monotonic()
         if self._agent.policy:
-            checkpoints.save(self._folder, "policy", ray.get(self._agent.policy), self._job.task.spec)
+            checkpoints.save(self._folder, "policy", fetch(self._agent.policy), self._job.task.spec)
         if self._reward:
-            checkpoints.save(self._folder, "reward", ray.get(self._reward), self._job.task.spec)
+            checkpoints.save(self._folder, "reward", fetch(self._reward), self._job.task.spec)
 
     def evaluate(self) -> None:
         """A stop request cuts it short, and then there is no score."""

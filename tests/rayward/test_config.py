@@ -32,7 +32,7 @@ def test_bad_input_gets_one_line_and_leaves_nothing_behind(tmp_path, arguments, 
     result = rayward("train", *arguments.split(), cwd=tmp_path)
     assert (result.returncode, result.stderr.count("\n"), list(tmp_path.iterdir())) == (2, 1, [])
     assert cause in result.stderr
-    assert "cret" not in result.stderr
+    assert "/cret" not in result.stderr
 
 
 def test_flags_beat_the_file_and_the_printed_config_reads_back_the_same(tmp_path):

@@ -38,7 +38,7 @@ def visit(browser, link, **options):
 
 
 def question_on(page):
-    return page.wait_for_function("document.getElementById('stage').dataset.question", timeout=60_000).json_value()
+    return eventually(lambda: page.locator("#stage").get_attribute("data-question"))
 
 
 def client(link):
@@ -130,7 +130,7 @@ def test_clips_play_pause_and_scrub_in_step_and_the_page_says_why_it_runs_out(br
     reds = (
         "[...document.querySelectorAll('#stage canvas')].map(c => c.getContext('2d').getImageData(9, 9, 1, 1).data[0])"
     )
-    page.wait_for_function(f"() => {reds}[0] > 50")
+    eventually(lambda: page.evaluate(reds)[0] > 50)
     page.keyboard.press("Space")
     expect(page.locator("#pause")).to_have_text("Play")
     for frame in (2, 7):
