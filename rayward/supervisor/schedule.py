@@ -4,7 +4,7 @@ import math
 
 from rayward.config.schema import Config
 
-TIES_BEFORE_SAVING = 20
+TIES_IN_WARMUP = 20
 TIES_BUDGET = 0.25
 
 
@@ -30,7 +30,15 @@ def labels_due(config: Config, step: int) -> int:
 
 
 def labels_due_while_tied(config: Config, step: int) -> int:
-    """Until some answer prefers a side, more questions would only buy more ties: a few at once, then a trickle."""
-    first = min(TIES_BEFORE_SAVING, upfront_labels(config))
-    trickle = max(0, TIES_BUDGET * config.labeling.labels - first) * step / config.run.steps
-    return min(labels_due(config, step), first + int(trickle))
+    """Until some answer prefers a side, more questions would mostly buy more ties.
+
+    A few come in the warm-up, and then the same number each time that the steps double.
+    """
+    labels, warmup = config.labeling.labels, warmup_steps(config)
+    allowance = max(math.ceil(TIES_BUDGET * labels), min(labels // 2, TIES_IN_WARMUP))
+    first = min(TIES_IN_WARMUP, math.ceil(allowance / 2))
+    if step <= warmup:
+        due = first * step // warmup
+    else:
+        due = first + int((allowance - first) * (math.log(step / warmup) / math.log(config.run.steps / warmup)))
+    return min(due, labels_due(config, step))

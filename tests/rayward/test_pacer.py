@@ -154,6 +154,13 @@ def test_ties_alone_keep_the_budget_and_train_nothing():
     assert (world.counters.answered, world.counters.samples, world.counters.fitting_seconds) == (50, 0, 0)
 
 
+@pytest.mark.parametrize("labels", [4, 60, 1100])
+def test_a_run_of_ties_keeps_asking_so_that_an_unlucky_start_is_not_the_end(labels):
+    config = schema.build({"run.steps": 300_000, "labeling.labels": labels})
+    due = [schedule.labels_due_while_tied(config, step) for step in (100, 2000, 300_000)]
+    assert due[0] < due[1] < due[2] <= labels / 2
+
+
 def test_a_quarter_of_the_labels_come_up_front_and_the_rate_then_halves_as_in_the_paper():
     layer = {"run.steps": 10**7, "labeling.labels": 10**5, "labeling.rate_halving_steps": 2 * 10**6}
     config = schema.build(layer | {"pacer.warmup_steps": 1000, "labeling.last_label_at": 1.0})
