@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -11,26 +12,39 @@ from learner.settings import LearnerSettings
 from rayward_core.errors import RaywardError
 from rayward_core.experience import Batch, Errors
 from rayward_core.weights import Weights
-from rayward_nets.compute import publish
+from rayward_nets.compute import Compute, publish
 
 FINAL_RATE = 0.02
 
 
+class Minibatch(NamedTuple):
+    """Some rows of a `Batch`, on the learner's device."""
+
+    observations: Tensor
+    actions: Tensor
+    returns: Tensor
+    discounts: Tensor
+    next_observations: Tensor
+    weights: Tensor
+
+
 class Learner(ABC):
-    def __init__(self, network: nn.Module, settings: LearnerSettings) -> None:
-        self._published, self._settings = network, settings
+    def __init__(self, network: nn.Module, settings: LearnerSettings, compute: Compute) -> None:
+        self._published, self._settings, self._compute = network, settings, compute
         self.updates = 0
 
     @abstractmethod
-    def update(self, minibatch: Batch, learning_rate: float) -> tuple[Tensor, Tensor]:
+    def update(self, minibatch: Minibatch, learning_rate: float) -> tuple[Tensor, Tensor]:
         """One update. Returns the predictions from before it, and their targets."""
 
     def learn(self, batch: Batch, progress: float) -> tuple[LearnerReport, Errors, Weights]:
         """One update for each `batch_size` rows. `progress` is the share of the run that is done."""
         size, rate = self._settings.batch_size, self._learning_rate(progress)
+        # The whole batch goes to the device at once, and nothing comes back until its last update is queued.
+        columns = [self._compute.tensor(getattr(batch, name)).split(size) for name in Minibatch._fields]
         results = []
-        for start in range(0, len(batch), size):
-            results.append(self.update(batch[start : start + size], rate))
+        for minibatch in zip(*columns, strict=True):
+            results.append(self.update(Minibatch(*minibatch), rate))
             self.updates += 1
         predictions, targets = (torch.cat(column).cpu().numpy() for column in zip(*results, strict=True))
         errors = abs(targets - predictions)

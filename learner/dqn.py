@@ -5,7 +5,7 @@ import copy
 import torch
 from torch import Tensor
 
-from learner.base import Learner
+from learner.base import Learner, Minibatch
 from learner.losses import q_target, select, td_loss
 from learner.networks import QNetwork
 from learner.reports import LearnerReport
@@ -22,13 +22,13 @@ class DQN(Learner):
         torch.manual_seed(seed)
         # An idle unit's optimiser moments decay into denormals, on which a processor is twenty times slower.
         torch.set_flush_denormal(True)
-        self._compute = Compute.choose(spec, settings.device, settings.precision)
-        self.online = QNetwork(spec, settings, self._compute.dtype).to(self._compute.device)
-        super().__init__(self.online, settings)
+        compute = Compute.choose(spec, settings.device, settings.precision)
+        self.online = QNetwork(spec, settings, compute.dtype).to(compute.device)
+        super().__init__(self.online, settings, compute)
         self.target = self.online
         if settings.target_network:
             self.target = copy.deepcopy(self.online).requires_grad_(False)
-            self.target.torso.to(self._compute.dtype)
+            self.target.torso.to(compute.dtype)
         self._optimiser = (
             Adam(self.online.parameters(), epsilon=1e-5)
             if settings.optimiser == "adam"
@@ -41,17 +41,17 @@ class DQN(Learner):
             self.online.inputs.calibrate(self._compute.tensor(batch.observations))
         return super().learn(batch, progress)
 
-    def update(self, minibatch: Batch, learning_rate: float) -> tuple[Tensor, Tensor]:
-        settings, tensor = self._settings, self._compute.tensor
+    def update(self, minibatch: Minibatch, learning_rate: float) -> tuple[Tensor, Tensor]:
+        settings = self._settings
         if settings.target_network and self.updates % settings.target_period == 0:
             self.target.load_state_dict(self.online.state_dict())
 
-        predictions = select(self.online(tensor(minibatch.observations)), tensor(minibatch.actions))
+        predictions = select(self.online(minibatch.observations), minibatch.actions)
         with torch.no_grad():
-            following = self.online.inputs(tensor(minibatch.next_observations))
+            following = self.online.inputs(minibatch.next_observations)
             choosing = self.online.values(following) if settings.double else None
             next_values = self.target.values(following)
-            targets = q_target(tensor(minibatch.returns), tensor(minibatch.discounts), next_values, choosing)
-        loss = td_loss(predictions, targets, tensor(minibatch.weights), settings.loss)
+            targets = q_target(minibatch.returns, minibatch.discounts, next_values, choosing)
+        loss = td_loss(predictions, targets, minibatch.weights, settings.loss)
         self._optimiser.minimise(loss, learning_rate)
         return predictions.detach(), targets

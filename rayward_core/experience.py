@@ -47,12 +47,6 @@ class Batch:
     keys: np.ndarray
     """Names the transitions for a later priority update. A key is never reused."""
 
-    def __len__(self) -> int:
-        return len(self.keys)
-
-    def __getitem__(self, rows: slice) -> "Batch":
-        return Batch(**{name: column[rows] for name, column in vars(self).items()})
-
 
 @dataclass(frozen=True)
 class Errors:

@@ -15,10 +15,12 @@ import psutil
 from rayward.run_folder import replacing
 
 _PR_SET_CHILD_SUBREAPER = 36
-_FORCED = {
+KEEP_LOCAL = {
     # Without this Ray binds the LAN address on Linux, even when it is told 127.0.0.1.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_USAGE_STATS_ENABLED": "0",
+}
+_FORCED = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     # The learner picks its device itself.
     "RAY_EXPERIMENTAL_NOSET_CUDA_VISIBLE_DEVICES": "1",
@@ -45,7 +47,7 @@ _DEFAULTS = {
 def environment() -> dict[str, str]:
     """For the supervisor's process. Ray and glibc read these as they load, which is why it is its own process."""
     # Packages installed with `pip --user` would otherwise be looked for under the private home of `running`.
-    return _DEFAULTS | dict(os.environ) | _FORCED | {"PYTHONUSERBASE": site.getuserbase()}
+    return _DEFAULTS | dict(os.environ) | KEEP_LOCAL | _FORCED | {"PYTHONUSERBASE": site.getuserbase()}
 
 
 def _keep_usual_token() -> None:
@@ -60,6 +62,14 @@ def _keep_usual_token() -> None:
 
 
 @contextlib.contextmanager
+def private_home() -> Iterator[str]:
+    """Even with usage statistics off, Ray's head asks the clouds' metadata servers, unless its home has this file."""
+    with tempfile.TemporaryDirectory(prefix="rayward-") as home:
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+        yield home
+
+
+@contextlib.contextmanager
 def running(roles: int, dashboard: bool) -> Iterator[str | None]:
     """Starts Ray and gives its dashboard's address. The caller must lead a session of its own."""
     import ray
@@ -68,10 +78,7 @@ def running(roles: int, dashboard: bool) -> Iterator[str | None]:
     if sys.platform == "linux":
         # Orphans come to this process, which can then reap them before the command ends.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    with tempfile.TemporaryDirectory(prefix="rayward-") as private:
-        # Ray's head asks the clouds' metadata servers where it is, even with usage statistics off,
-        # unless this file is in its home.
-        Path(private, "ray_bootstrap_config.yaml").write_text("{}")
+    with private_home() as private:
         os.environ["HOME"] = private
         # Ray puts the working folder first on each worker's import path.
         os.chdir(private)

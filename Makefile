@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Debian's names for what the tests run: a Redis server, a browser and a GL library.
+PACKAGES := redis-server chromium libegl1
+
+.PHONY: demo test lint programs
+
+demo: .venv/installed
+	$(BIN)/rayward train CartPole-v1 --teacher oracle --labels 200
+
+test: lint programs
+	$(ISOLATE) $(BIN)/pytest
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+programs:
+	@command -v redis-server >/dev/null && command -v chromium >/dev/null \
+	|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -y -qq $(PACKAGES); } \
+	|| echo "Install $(PACKAGES), or the tests that need them are skipped."
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -c constraints.txt -e .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	touch $@
