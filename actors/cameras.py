@@ -5,7 +5,6 @@ for the segments that get asked about.
 """
 
 import math
-import zlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,6 +20,12 @@ from rayward_core.user_code import blaming
 
 LONGEST_SIDE = 360
 DEFAULT_FRAMES_PER_SECOND = 30
+_NEARLY_LOSSLESS = (
+    cv2.IMWRITE_JPEG_QUALITY,
+    95,
+    cv2.IMWRITE_JPEG_SAMPLING_FACTOR,
+    cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444,
+)
 
 
 class Camera:
@@ -32,12 +37,10 @@ class Camera:
         self.frames_per_second = frames_per_second
 
     def pose(self, env: gymnasium.Env) -> Any:
-        picture = _photograph(env)
-        return picture.shape, zlib.compress(picture.tobytes(), level=1)
+        return cv2.imencode(".jpg", _photograph(env), _NEARLY_LOSSLESS)[1].tobytes()
 
     def picture(self, pose: Any) -> np.ndarray:
-        shape, compressed = pose
-        return np.frombuffer(zlib.decompress(compressed), np.uint8).reshape(shape)
+        return np.asarray(cv2.imdecode(np.frombuffer(pose, np.uint8), cv2.IMREAD_COLOR))
 
     def film(self, poses: Sequence[Any], every: int = 1) -> Clip:
         """With `every` above 1 the clip skips poses, and plays at the same speed."""
@@ -47,8 +50,7 @@ class Camera:
         sheet = np.zeros((math.ceil(len(pictures) / columns), height, columns, width, 3), np.uint8)
         for index, picture in enumerate(pictures):
             sheet[index // columns, :, index % columns] = picture
-        blue_first = cv2.cvtColor(sheet.reshape(-1, columns * width, 3), cv2.COLOR_RGB2BGR)
-        _, encoded = cv2.imencode(".webp", blue_first, [cv2.IMWRITE_WEBP_QUALITY, 85])
+        _, encoded = cv2.imencode(".webp", sheet.reshape(-1, columns * width, 3), [cv2.IMWRITE_WEBP_QUALITY, 85])
         return Clip(encoded.tobytes(), len(pictures), columns, self.frames_per_second / every)
 
 
@@ -74,10 +76,11 @@ class _StateCamera(Camera):
 
 
 def _photograph(env: gymnasium.Env) -> np.ndarray:
+    """In OpenCV's order of colours, blue first."""
     picture: Any = env.render()
     if not (isinstance(picture, np.ndarray) and picture.ndim == 3 and picture.shape[2] in (3, 4)):
         raise BadInputError(f"render() returned {type(picture).__name__}, not an array of height x width x 3")
-    picture = np.ascontiguousarray(picture[..., :3], np.uint8)
+    picture = cv2.cvtColor(np.ascontiguousarray(picture[..., :3], np.uint8), cv2.COLOR_RGB2BGR)
     height, width, _ = picture.shape
     factor = math.ceil(max(height, width) / LONGEST_SIDE)
     return shrink(picture, (max(1, height // factor), max(1, width // factor))) if factor > 1 else picture

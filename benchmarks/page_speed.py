@@ -70,9 +70,8 @@ def with_stored(folder: Path, stored: int, more: int = 48) -> None:
             position, added, _ = desk.changes_since(position)
             fitter.fit(added)
             fitting.append((time.perf_counter() - start) / 8)
-    print(
-        f"{stored:,} labels: answer {1e3 * np.median(answering):.2f} ms, refit {1e3 * np.median(fitting):.1f} ms a label"
-    )
+    answer, refit = 1e3 * np.median(answering), 1e3 * np.median(fitting)
+    print(f"{stored:,} labels stored: answer {answer:.2f} ms, refit {refit:.1f} ms a label")
 
 
 if __name__ == "__main__":

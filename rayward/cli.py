@@ -1,6 +1,7 @@
 """The command line. Commands import what they need as they run, which keeps --help and status quick."""
 
 import json
+import math
 import signal
 import statistics
 import sys
@@ -123,7 +124,7 @@ def evaluate(
     from rayward.policy import load_policy
 
     returns = load_policy(run).evaluate(episodes, seed)
-    if any(value != value for value in returns):
+    if any(map(math.isnan, returns)):
         raise RaywardError("the environment's own reward is NaN, so there is no score")
     mean, spread = statistics.fmean(returns), statistics.pstdev(returns)
     if as_json:
@@ -176,6 +177,6 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         app(prog_name="rayward")
-    except RaywardError as error:
+    except (RaywardError, OSError) as error:
         print(f"rayward: {error}", file=sys.stderr)
-        sys.exit(error.exit_status)
+        sys.exit(getattr(error, "exit_status", 1))

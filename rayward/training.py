@@ -19,7 +19,7 @@ from rayward.new_run import create_run
 from rayward.progress import Display
 from rayward.run_folder import LIVE_STATES, RunFolder, Status
 from rayward.supervisor import local_ray
-from rayward.supervisor.job import Job, Surroundings
+from rayward.supervisor.job import Surroundings
 from rayward_core.errors import BadInputError, RaywardError
 
 PathLike = str | os.PathLike[str]
@@ -58,6 +58,7 @@ def launch(env: str, asked: Layer, out: PathLike | None, invite: Sequence[str], 
     folder = create_run(job, out, started)
     links.invite(folder, list(invite))
 
+    message = cloudpickle.dumps((folder, Surroundings())) + cloudpickle.dumps(job)
     with folder.log.open("ab") as log:
         # A session of its own keeps the terminal's Ctrl-C from Ray's processes, and marks them all as this run's.
         supervisor = subprocess.Popen(
@@ -70,7 +71,7 @@ def launch(env: str, asked: Layer, out: PathLike | None, invite: Sequence[str], 
         )
     try:
         with Display(folder, page=job.camera is not None, quiet=quiet) as display:
-            interrupted = _accompany(supervisor, folder, job, display)
+            interrupted = _accompany(supervisor, folder, message, display)
     finally:
         local_ray.end_session(supervisor.pid)
         supervisor.wait()
@@ -85,13 +86,13 @@ def launch(env: str, asked: Layer, out: PathLike | None, invite: Sequence[str], 
     return summary, interrupted
 
 
-def _accompany(supervisor: "subprocess.Popen[bytes]", folder: RunFolder, job: Job, display: Display) -> bool:
+def _accompany(supervisor: "subprocess.Popen[bytes]", folder: RunFolder, message: bytes, display: Display) -> bool:
     """The first Ctrl-C asks for a stop, and a second one leaves at once."""
     assert supervisor.stdin
-    supervisor.stdin.write(cloudpickle.dumps((folder, Surroundings())) + cloudpickle.dumps(job))
-    supervisor.stdin.flush()
     try:
         with supervisor.stdin:
+            supervisor.stdin.write(message)
+            supervisor.stdin.flush()
             while supervisor.poll() is None:
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     supervisor.wait(REFRESH_SECONDS)

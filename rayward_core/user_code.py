@@ -12,6 +12,13 @@ from typing import Any
 
 from rayward_core.errors import BadInputError, RaywardError, unknown
 
+_NOT_THE_USERS = (
+    "<",
+    sysconfig.get_path("stdlib"),
+    sysconfig.get_path("purelib"),
+    *(f"{Path(__file__).parents[1] / package}/" for package in ("actors", "labeling", "rayward_core")),
+)
+
 
 def names_a_function(reference: str) -> bool:
     return ".py:" in reference
@@ -59,9 +66,10 @@ def blaming(culprit: str) -> Iterator[None]:
     except RaywardError:
         raise
     except Exception as error:
-        libraries = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<")
-        # The first two frames are this function and the Rayward code that called the user's.
-        frames = traceback.extract_tb(error.__traceback__)[2:]
-        own = [frame for frame in frames if not frame.filename.startswith(libraries)]
-        place = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
+        places = [
+            f" ({frame.f_code.co_filename}, line {line})"
+            for frame, line in traceback.walk_tb(error.__traceback__)
+            if not frame.f_code.co_filename.startswith(_NOT_THE_USERS)
+        ]
+        place = places[-1] if places else ""
         raise BadInputError(f"{culprit} raised {type(error).__name__}: {error}{place}") from error

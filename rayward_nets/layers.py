@@ -11,13 +11,13 @@ from rayward_core.errors import BadInputError
 from rayward_core.specs import TaskSpec
 
 SMALLEST_PIXEL_SPREAD = 32.0
-CLIP_SPREADS = 20.0
+LINEAR_SPREADS = 4.0
 
 
 class Inputs(nn.Module):
     """Turns observations into network inputs: one-hot indices, standardised vectors, channels-last images.
 
-    Until `calibrate` is called, vectors pass unchanged and pixels are divided by 255.
+    Until `calibrate` is called nothing is centred, and pixels are divided by 255.
     """
 
     centre: Tensor
@@ -47,7 +47,9 @@ class Inputs(nn.Module):
         if self.spec.kind == "index":
             return functional.one_hot(observations[..., 0], self.spec.states).float()
         if self.spec.kind == "vector":
-            return (observations - self.centre).mul_(self.scale).clamp_(-CLIP_SPREADS, CLIP_SPREADS)
+            # A trained agent goes far beyond the states that were calibrated on. Clipping would blind it there.
+            standard = (observations - self.centre).mul_(self.scale / LINEAR_SPREADS)
+            return standard.asinh_().mul_(LINEAR_SPREADS)
         # Interleaving the channels as bytes, by `stack`, is the quickest way to channels-last.
         pixels = torch.stack(observations.unbind(1), dim=3).to(self.dtype)
         background = self.centre.permute(1, 2, 0).to(self.dtype, memory_format=torch.contiguous_format)

@@ -60,7 +60,7 @@ class Supervisor:
                 self._status |= {"state": "failed", "error": message, "exit_status": getattr(error, "exit_status", 1)}
             self._ended.set()
             heart.join()
-            if self._run:
+            if self._run and self._status["state"] == "failed":
                 # Networks that a dead role took with it are gone, and the last checkpoint stands.
                 with contextlib.suppress(Exception):
                     self._run.save()
@@ -86,6 +86,8 @@ class Supervisor:
         finished = self._run.train()
         if finished:
             self._run.evaluate()
+        else:
+            self._run.save()
         return finished
 
     def _beat(self, metrics: MetricsLog) -> None:

@@ -152,7 +152,8 @@ class _Teaching:
         fit = wants_fit and (blocked or counters.fitting_seconds <= (1 - RESCORING_SHARE) * allowance)
 
         next_step = min(config.run.steps, counters.steps_granted + config.actors.envs * config.actors.chunk_steps)
-        coming = max(1, self._due_at(next_step) - counters.asked) if counters.asked < config.labeling.labels else 0
+        soon_due = max(self._due_at(next_step), schedule.upfront_labels(config))
+        coming = max(1, soon_due - counters.asked) if counters.asked < config.labeling.labels else 0
         return _Taught(
             questions=questions,
             segments=max(0, SEGMENTS_PER_QUESTION * coming - counters.fresh_segments),

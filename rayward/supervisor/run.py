@@ -1,5 +1,6 @@
 """One training run: hands out the pacer's grants until it is finished or stopped."""
 
+import contextlib
 import math
 import statistics
 import threading
@@ -58,7 +59,9 @@ class Run:
                 return True
             self._crew.settle(POLL_SECONDS)
             if time.monotonic() - self._saved_at > self._config.run.checkpoint_seconds:
-                self.save()
+                # On a full disk the last checkpoint stands, and the one at the end must succeed.
+                with contextlib.suppress(OSError):
+                    self.save()
         return False
 
     def _dispatch(self) -> None:

@@ -1,9 +1,11 @@
 """Segments from the actors to the sampler, questions to the desk, labels to the fitter, and rewards to replay."""
 
 import functools
+import time
 
 from labeling.desk import Desk
 from labeling.sampler import SamplerReport
+from labeling.store.log import NotSavedError
 from rayward.supervisor import roles
 from rayward.supervisor.agent_flow import Replay
 from rayward.supervisor.crew import Crew, Ref
@@ -14,6 +16,7 @@ from reward_model.reports import FitReport
 
 MOST_RESCORE_BYTES = 16 << 20
 OFFERS_WAITING = 4
+RETRY_SECONDS = 1
 MOST_FILMED_AT_ONCE = 2
 """Filming takes a moment, and a person should not wait for the whole backlog."""
 
@@ -27,6 +30,8 @@ class TeachingFlow:
         self.report = FitReport()
         self._inherited = desk.tally().answered
         self._being_asked = 0
+        self._unposted: list[Pair] = []
+        self._retry_at = 0.0
         self._fitted_changes = 0
         self._rescoring = False
 
@@ -56,6 +61,8 @@ class TeachingFlow:
         self._counters.fresh_segments, self._counters.segments = report.fresh, report.offered
 
     def ask(self, grants: Grants) -> bool:
+        if self._unposted and time.monotonic() > self._retry_at:
+            self._post(self._unposted, [])
         if not grants.questions or self._being_asked:
             return False
         self._being_asked = min(grants.questions, MOST_FILMED_AT_ONCE) if self._job.camera else grants.questions
@@ -64,9 +71,19 @@ class TeachingFlow:
 
     def _asked(self, result: tuple[SamplerReport, list[Pair], list[Label]]) -> None:
         report, pairs, labels = result
-        self._desk.post(pairs, labels)
         self._note_pool(report)
-        self._being_asked = 0
+        self._post(pairs, labels)
+
+    def _post(self, pairs: list[Pair], labels: list[Label]) -> None:
+        try:
+            self._desk.post(pairs, labels)
+        except NotSavedError:
+            if labels:
+                raise
+            # The page stays up on a full disk, to tell labellers, and the run goes on once there is room.
+            self._unposted, self._retry_at = pairs, time.monotonic() + RETRY_SECONDS
+        else:
+            self._unposted, self._being_asked = [], 0
 
     def refit(self, grants: Grants) -> bool:
         """Re-scoring goes first: it has its own small budget, and frequent fits would starve it."""

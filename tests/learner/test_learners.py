@@ -14,6 +14,7 @@ from learner.tabular import TabularQ
 from rayward_core.errors import RaywardError
 from rayward_core.experience import Batch
 from rayward_core.specs import TaskSpec
+from rayward_nets.layers import ConvStack, Inputs
 from rayward_nets.optimisers import Adam, CentredRMSProp
 from replay_server.settings import ReplaySettings
 from replay_server.shard import Shard
@@ -113,3 +114,24 @@ def test_rmsprop_takes_the_papers_step():
 def test_the_learner_imports_with_torch_and_numpy_alone():
     code = "import sys; sys.modules.update(dict.fromkeys(['ray', 'gymnasium', 'pydantic', 'cv2'])); import learner.dqn"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("size", [(42, 40), (84, 84), (37, 51)])
+@pytest.mark.parametrize("layers", [((4, 4, 4), (4, 3, 2)), ((4, 6, 3), (4, 4, 3))])
+def test_convolutions_see_every_pixel_whatever_the_size(size, layers):
+    stack, image = (
+        ConvStack((1, *size), layers, lambda _: torch.nn.Identity()),
+        torch.zeros(1, 1, *size, requires_grad=True),
+    )
+    features = stack(image)
+    features.sum().backward()
+    assert features.shape == (1, stack.features)
+    assert image.grad.all()
+
+
+def test_states_far_beyond_the_warm_ups_stay_distinct():
+    inputs = Inputs(TaskSpec("vector", (1,), actions=2), torch.float32)
+    inputs.calibrate(torch.tensor([[0.99], [1.01]]))
+    near, far, farther = inputs(torch.tensor([[1.01], [50.0], [51.0]])).flatten().tolist()
+    assert near == pytest.approx(1, abs=0.02)
+    assert far < farther < 40

@@ -156,6 +156,9 @@ def is_loopback(address):
 
 def test_by_default_nothing_listens_beyond_loopback_calls_out_or_outlives_ctrl_c(tmp_path, proxy):
     environment, requests = proxy
+    control = [sys.executable, "-c", "import requests; requests.get('http://127.0.0.2:9/control')"]
+    subprocess.run(control, env=os.environ | environment, capture_output=True, check=False)
+    assert b"/control" in requests.pop(), "the proxy would see a call"
     with started("train", "CartPole-v1", "--teacher", "oracle", "--out", tmp_path, environment=environment) as process:
         eventually(lambda: read_json(tmp_path / "summary.json").get("updates"))
         family = family_of(process)
