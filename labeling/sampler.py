@@ -3,7 +3,6 @@
 import copy
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,14 +14,9 @@ from rayward_core.preferences import Candidate, Clip, Judge, Label, Pair, new_id
 from rayward_core.weights import Weights
 
 
-@dataclass(frozen=True)
-class SamplerReport:
-    fresh: int = 0
-    """Segments that no question has shown yet."""
-    offered: int = 0
-
-
 class Sampler:
+    """Both methods first return how many segments are fresh: in the pool, and not yet shown."""
+
     def __init__(
         self,
         settings: LabelingSettings,
@@ -35,20 +29,13 @@ class Sampler:
         self._rng = np.random.default_rng(seed)
         self._fresh: deque[Candidate] = deque(maxlen=settings.pool)
         self._shown: deque[Candidate] = deque(maxlen=settings.pool)
-        self._offered = 0
 
-    def report(self) -> SamplerReport:
-        return SamplerReport(len(self._fresh), self._offered)
-
-    def offer(self, candidates: Sequence[Candidate]) -> SamplerReport:
+    def offer(self, candidates: Sequence[Candidate]) -> int:
         # Copies, because a view would pin the actor's whole offer in Ray's object store.
         self._fresh.extend(copy.deepcopy(candidates))
-        self._offered += len(candidates)
-        return self.report()
+        return len(self._fresh)
 
-    def ask(
-        self, count: int, step: int, reward: Weights | None = None
-    ) -> tuple[SamplerReport, list[Pair], list[Label]]:
+    def ask(self, count: int, step: int, reward: Weights | None = None) -> tuple[int, list[Pair], list[Label]]:
         """`count` pairs, with their labels if the teacher is scripted. Only a shortage reuses segments."""
         if reward:
             self._judge.load(reward)
@@ -68,7 +55,7 @@ class Sampler:
         shown = set(chosen.flat)
         self._shown.extend(candidate for index, candidate in enumerate(self._fresh) if index in shown)
         self._fresh = deque((c for index, c in enumerate(self._fresh) if index not in shown), self._settings.pool)
-        return self.report(), pairs, labels
+        return len(self._fresh), pairs, labels
 
     def _select(self, pool: Sequence[Candidate], count: int) -> tuple[str, np.ndarray]:
         segments = [candidate.segment for candidate in pool]

@@ -51,7 +51,7 @@ _IMAGE: Layer = {
 }
 
 _KNOWN_TASKS: dict[str, Layer] = {
-    "CartPole-v1": {"run.steps": 70_000},
+    "CartPole-v1": {"run.steps": 70_000, "labeling.instructions": "Pick the clip in which the pole stays up longer."},
     "Acrobot-v1": {"labeling.labels": 300, "pacer.warmup_steps": 10_000},
     "MountainCar-v0": {"run.steps": 150_000, "pacer.warmup_steps": 10_000},
 }

@@ -53,7 +53,7 @@ class AgentFlow:
         self.episodes: deque[Episode] = deque(maxlen=RECENT_EPISODES)
         self._chunks = 0
 
-    def collect(self, grants: Grants, segments: int, reward: Ref, offer: Callable[[Ref], None] | None) -> bool:
+    def collect(self, grants: Grants, segments: int, reward: Ref, offer: Callable[[Ref, int], None] | None) -> bool:
         """Gives a chunk to an idle actor, if the pacer allows it and the shards keep up."""
         actor = next((actor for actor in self.actors if not actor.in_flight), None)
         backlog = max(shard.in_flight for shard in self.replay.shards)
@@ -64,7 +64,9 @@ class AgentFlow:
         actor.call("collect", assignment, self.policy, reward, kept=2, then=functools.partial(self._collected, offer))
         return True
 
-    def _collected(self, offer: Callable[[Ref], None] | None, report: ActorReport, chunk: Ref, candidates: Ref) -> None:
+    def _collected(
+        self, offer: Callable[[Ref, int], None] | None, report: ActorReport, chunk: Ref, candidates: Ref
+    ) -> None:
         def stored() -> None:
             self._counters.steps += report.steps
 
@@ -72,7 +74,7 @@ class AgentFlow:
         self.replay.update(self._chunks % len(self.replay.shards), "add", chunk, then=stored)
         self._chunks += 1
         if report.candidates and offer:
-            offer(candidates)
+            offer(candidates, report.candidates)
 
     def learn(self, grants: Grants) -> bool:
         counters, size = self._counters, self._config.learner.batch_size

@@ -4,7 +4,6 @@ import functools
 import time
 
 from labeling.desk import Desk
-from labeling.sampler import SamplerReport
 from labeling.store.log import NotSavedError
 from rayward.supervisor import roles
 from rayward.supervisor.agent_flow import Replay
@@ -29,7 +28,7 @@ class TeachingFlow:
         self.reward: Ref = None
         self.report = FitReport()
         self._inherited = desk.tally().answered
-        self._being_asked = 0
+        self._pooled = self._being_offered = self._being_asked = 0
         self._unposted: list[Pair] = []
         self._retry_at = 0.0
         self._fitted_changes = 0
@@ -41,6 +40,7 @@ class TeachingFlow:
         counters.answered = tally.answered - self._inherited
         counters.asked = counters.answered + tally.open + self._being_asked
         counters.decisive, counters.labellers = tally.decisive, tally.labellers
+        counters.fresh_segments = self._pooled + self._being_offered
         counters.unfitted = tally.changes - self._fitted_changes
         versions = [report.oldest_reward_version for report in self._replay.reports if report.transitions]
         counters.replay_scored = min(versions, default=0) > 0
@@ -54,11 +54,16 @@ class TeachingFlow:
             return 0
         return grants.segments if self._job.camera and self._job.camera.costly_poses else grants.steps
 
-    def offer(self, candidates: Ref) -> None:
-        self.sampler.call("offer", candidates, then=self._note_pool)
+    def offer(self, candidates: Ref, count: int) -> None:
+        """They count at once, or a sampler that is still starting would look starved and send the agent on."""
 
-    def _note_pool(self, report: SamplerReport) -> None:
-        self._counters.fresh_segments, self._counters.segments = report.fresh, report.offered
+        def pooled(fresh: int) -> None:
+            self._being_offered -= count
+            self._pooled = fresh
+
+        self._counters.segments += count
+        self._being_offered += count
+        self.sampler.call("offer", candidates, then=pooled)
 
     def ask(self, grants: Grants) -> bool:
         if self._unposted and time.monotonic() > self._retry_at:
@@ -69,9 +74,8 @@ class TeachingFlow:
         self.sampler.call("ask", self._being_asked, self._counters.steps, self.reward, then=self._asked)
         return True
 
-    def _asked(self, result: tuple[SamplerReport, list[Pair], list[Label]]) -> None:
-        report, pairs, labels = result
-        self._note_pool(report)
+    def _asked(self, result: tuple[int, list[Pair], list[Label]]) -> None:
+        self._pooled, pairs, labels = result
         self._post(pairs, labels)
 
     def _post(self, pairs: list[Pair], labels: list[Label]) -> None:

@@ -1,4 +1,3 @@
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -90,13 +89,6 @@ def test_overlap_asks_another_labeller_within_the_budget(open_desk):
     assert (desk.tally().answered, desk.tally().open) == (100, 0)
     work(desk, "b")
     assert stats.summarise(desk.ledger.labels.values())["agreement"]["pairs"] == 20
-
-
-def test_twenty_labellers_at_once_lose_and_duplicate_nothing(open_desk):
-    desk = open_desk(200)
-    with ThreadPoolExecutor(20) as pool:
-        list(pool.map(lambda number: work(desk, f"person {number}"), range(20)))
-    assert sorted(label.pair_id for label in open_desk().ledger.labels.values()) == sorted(desk.ledger.pairs)
 
 
 def test_krippendorffs_alpha_on_a_hand_computed_case():

@@ -47,8 +47,8 @@ def test_fresh_segments_are_shown_once_and_only_the_latest_are_kept():
 
 
 def test_a_shortage_reuses_segments_and_scripted_labels_say_what_they_are():
-    report, pairs, labels = sampler(3).ask(6, step=42)
-    assert report.fresh == 0
+    fresh, pairs, labels = sampler(3).ask(6, step=42)
+    assert fresh == 0
     assert [pair.step for pair in pairs] == [42] * 6
     for pair, label in zip(pairs, labels, strict=True):
         first, second = numbers([pair])

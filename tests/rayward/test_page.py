@@ -3,6 +3,7 @@
 import json
 import resource
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import psutil
@@ -184,3 +185,21 @@ def test_only_the_right_link_on_the_right_site_can_do_things(served):
     assert "in use" in processes.rayward("serve", run).stderr
     assert "Link for Bo" in processes.rayward("serve", run, "--invite", "Bo").stdout
     assert client(invited_link(run, "Bo")).get("api/state").json()["labeller"] == "Bo"
+
+
+def test_twenty_labellers_at_once_lose_and_duplicate_nothing(tmp_path):
+    run, names = stopped_run(tmp_path / "run", questions=100), [f"person {number}" for number in range(20)]
+
+    def work(name):
+        acknowledged = []
+        with client(invited_link(run, name)) as page:
+            while questions := page.get("api/state").json()["questions"]:
+                page.post("api/answers", json={"question": questions[0]["id"], "answer": "tie"}).raise_for_status()
+                acknowledged.append((questions[0]["id"], name))
+        return acknowledged
+
+    with started("serve", run, *(f"--invite={name}" for name in names)), ThreadPoolExecutor(20) as pool:
+        link_of(run)
+        acknowledged = [answer for answers in pool.map(work, names) for answer in answers]
+    assert sorted((label.pair_id, label.labeller) for label in rayward.load_labels(run)) == sorted(acknowledged)
+    assert len(acknowledged) == len(dict(acknowledged)) == 100

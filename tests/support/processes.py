@@ -48,8 +48,8 @@ def read_json(path):
     return json.loads(path.read_text()) if path.exists() else {}
 
 
-def link_of(run, other_than=None):
-    return eventually(lambda: (url := read_json(run / "run.json").get("url")) != other_than and url)
+def link_of(run):
+    return eventually(lambda: read_json(run / "run.json").get("url"))
 
 
 def family_of(process):
