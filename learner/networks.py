@@ -8,7 +8,7 @@ from learner.settings import LearnerSettings
 from rayward_core.specs import TaskSpec
 from rayward_core.weights import Weights
 from rayward_nets import compute
-from rayward_nets.layers import ConvStack, Dense, Inputs
+from rayward_nets.layers import ConvStack, Dense, Inputs, LayerNorm
 
 
 class QNetwork(nn.Module):
@@ -24,7 +24,7 @@ class QNetwork(nn.Module):
         for size in settings.hidden:
             self.torso.append(Dense(width, size))
             if settings.layer_norm:
-                self.torso.append(nn.LayerNorm(size))
+                self.torso.append(LayerNorm(size))
             self.torso.append(nn.ReLU(inplace=True))
             width = size
         self.head = Dense(width, spec.actions + settings.dueling, gain=0.1)

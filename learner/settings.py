@@ -23,6 +23,6 @@ class LearnerSettings:
     )
     layer_norm: bool = setting(True, "Normalise each dense layer.")
     standardise: bool = setting(True, "Centre and scale observations by the warm-up's statistics.")
-    device: str = setting("auto", "auto, cpu, cuda or cuda:N.")
+    device: str = setting("auto", "cpu, cuda or cuda:N; auto is cuda for images, where there is a GPU.")
     precision: Literal["auto", "fp32", "bf16"] = setting("auto", "For images; auto is bf16 where hardware has it.")
     threads: int = setting(1, "CPU threads for the learner's arithmetic.", ge=1, le=256)

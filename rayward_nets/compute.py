@@ -23,9 +23,9 @@ class Compute:
 
     @classmethod
     def choose(cls, spec: TaskSpec, device: str = "cpu", precision: str = "auto") -> "Compute":
-        """`auto` precision is bf16 for images on hardware that has it; small networks gain nothing from it."""
+        """For images `auto` is a GPU and bf16 where there are such; small networks gain nothing from either."""
         if device == "auto":
-            device = "cuda" if torch.cuda.is_available() else "cpu"
+            device = "cuda" if spec.kind == "image" and torch.cuda.is_available() else "cpu"
         if not re.fullmatch(r"cpu|cuda(:\d+)?", device):
             raise unknown("device", device, ["auto", "cpu", "cuda"])
         place = torch.device(device)

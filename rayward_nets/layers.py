@@ -69,6 +69,12 @@ class Dense(nn.Module):
         return torch.addmm(self.bias.to(inputs.dtype), inputs, self.weight.to(inputs.dtype))
 
 
+class LayerNorm(nn.LayerNorm):
+    def forward(self, input: Tensor) -> Tensor:
+        weight, bias = self.weight.to(input.dtype), self.bias.to(input.dtype)
+        return functional.layer_norm(input, self.normalized_shape, weight, bias)
+
+
 class Conv(nn.Conv2d):
     def forward(self, input: Tensor) -> Tensor:
         assert self.bias is not None

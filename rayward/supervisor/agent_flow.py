@@ -30,6 +30,11 @@ class Replay:
         self.shards = [crew.hire(roles.shard, index) for index in range(count)]
         self.reports = [ShardReport()] * count
 
+    @property
+    def reward_versions(self) -> dict[int, int]:
+        """The oldest reward model in each shard that holds anything."""
+        return {index: report.oldest_reward_version for index, report in enumerate(self.reports) if report.transitions}
+
     def update(self, index: int, method: str, *arguments: object, then: Callable[[], None] | None = None) -> None:
         """Calls a method that changes a shard."""
 

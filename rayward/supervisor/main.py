@@ -83,11 +83,8 @@ class Supervisor:
         # Only now, since Ray sets handlers of its own as it starts.
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: self.stop.set())
-        finished = self._run.train()
-        if finished:
-            self._run.evaluate()
-        else:
-            self._run.save()
+        finished = self._run.train() and self._run.evaluate()
+        self._run.save()
         return finished
 
     def _beat(self, metrics: MetricsLog) -> None:

@@ -98,8 +98,8 @@ class Run:
         if self._reward:
             checkpoints.save(self._folder, "reward", fetch(self._reward), self._job.task.spec)
 
-    def evaluate(self) -> None:
-        """A stop request cuts it short, and then there is no score."""
+    def evaluate(self) -> bool:
+        """Whether it came to its end; a stop request cuts it short, and then there is no score."""
         if not self._agent.policy:
             self._agent.learner.call("weights", then=lambda weights: setattr(self._agent, "policy", ray.put(weights)))
             while self._agent.learner.in_flight:
@@ -111,6 +111,7 @@ class Run:
             self._crew.settle(POLL_SECONDS)
         if len(episodes) == self._config.run.eval_episodes:
             self._evaluation = episodes
+        return self._evaluation is not None
 
     def status(self) -> Status:
         """Safe to call from another thread."""
@@ -119,7 +120,7 @@ class Run:
         episodes = list(agent.episodes)
         learning_seconds = self._last_dispatch - self._learning_began
         speed = (counters.steps - (counters.learning_from or 0)) / learning_seconds if learning_seconds > 0 else 0.0
-        versions = [report.oldest_reward_version for report in agent.replay.reports if report.transitions]
+        versions = agent.replay.reward_versions.values()
         busy: Counter[str] = Counter()
         for worker in self._crew.workers:
             busy.update({worker.role: sum(list(worker.seconds.values()))})

@@ -42,7 +42,7 @@ class TeachingFlow:
         counters.decisive, counters.labellers = tally.decisive, tally.labellers
         counters.fresh_segments = self._pooled + self._being_offered
         counters.unfitted = tally.changes - self._fitted_changes
-        versions = [report.oldest_reward_version for report in self._replay.reports if report.transitions]
+        versions = self._replay.reward_versions.values()
         counters.replay_scored = min(versions, default=0) > 0
         counters.replay_stale = any(version < self.report.version for version in versions)
         counters.fitting_seconds = self.fitter.seconds.get("fit", 0.0)
@@ -105,9 +105,7 @@ class TeachingFlow:
 
     def _rescore(self) -> None:
         replay, version = self._replay, self.report.version
-        _, index = min(
-            (report.oldest_reward_version, i) for i, report in enumerate(replay.reports) if report.transitions
-        )
+        index = min(replay.reward_versions, key=replay.reward_versions.__getitem__)
 
         def stored() -> None:
             self._rescoring = False
