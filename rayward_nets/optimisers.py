@@ -44,7 +44,7 @@ class CentredRMSProp:
 
     def __init__(self, parameters: Iterable[Tensor], epsilon: float) -> None:
         self.parameters = list(parameters)
-        self._drift = torch.tensor(epsilon * (1 - self.DECAY))
+        self._drift = self.parameters[0].new_tensor(epsilon * (1 - self.DECAY))
         self._means = [torch.zeros_like(parameter) for parameter in self.parameters]
         # The mean square with epsilon already added, which saves a pass over the parameters.
         self._squares = [torch.full_like(parameter, epsilon) for parameter in self.parameters]

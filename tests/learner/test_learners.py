@@ -7,6 +7,7 @@ import torch
 
 from actors.actor import Actor, Assignment
 from actors.settings import ActorSettings
+from learner.base import Minibatch
 from learner.dqn import DQN
 from learner.networks import GreedyPolicy
 from learner.settings import LearnerSettings
@@ -14,6 +15,7 @@ from learner.tabular import TabularQ
 from rayward_core.errors import RaywardError
 from rayward_core.experience import Batch
 from rayward_core.specs import TaskSpec
+from rayward_nets.compute import Compute
 from rayward_nets.layers import ConvStack, Inputs
 from rayward_nets.optimisers import Adam, CentredRMSProp
 from replay_server.settings import ReplaySettings
@@ -135,3 +137,14 @@ def test_states_far_beyond_the_warm_ups_stay_distinct():
     near, far, farther = inputs(torch.tensor([[1.01], [50.0], [51.0]])).flatten().tolist()
     assert near == pytest.approx(1, abs=0.02)
     assert far < farther < 40
+
+
+@pytest.mark.parametrize("optimiser", ["adam", "rmsprop"])
+def test_an_update_keeps_to_the_learners_device(monkeypatch, optimiser):
+    """torch's meta device computes nothing, but like a GPU it refuses tensors that were left on the CPU."""
+    monkeypatch.setattr(Compute, "choose", lambda *_: Compute(torch.device("meta"), torch.bfloat16))
+    learner = DQN(TaskSpec("image", (1, 42, 40), 6, stack=4), LearnerSettings(optimiser=optimiser), seed=0)
+    frames, column = torch.zeros(8, 4, 42, 40, dtype=torch.uint8, device="meta"), torch.zeros(8, device="meta")
+    predictions, targets = learner.update(Minibatch(frames, column.long(), column, column, frames, column), 1e-3)
+    assert predictions.is_meta
+    assert targets.shape == (8,)
