@@ -60,7 +60,7 @@ _NATURE: Layer = {
     "run.steps": 50_000_000,
     "run.eval_episodes": 30,
     "env.frame_size": (84, 84),
-    "actors.envs": 4,
+    "actors.envs": 8,
     "actors.chunk_steps": 128,
     "actors.final_epsilon": 0.1,
     "actors.epsilon_steps": 1_000_000,
