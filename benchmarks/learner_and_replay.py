@@ -17,7 +17,7 @@ from learner.dqn import DQN
 from learner.settings import LearnerSettings
 from rayward_core.experience import Errors
 from rayward_core.specs import TaskSpec
-from rayward_nets.compute import Compute
+from rayward_nets.compute import Compute, dedicate_process
 from replay_server.settings import ReplaySettings
 from replay_server.shard import Shard
 
@@ -74,6 +74,6 @@ def measure(name: str, device: str) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu")
-    torch.set_num_threads(1)
+    dedicate_process()
     for recipe in RECIPES:
         measure(recipe, parser.parse_args().device)

@@ -20,8 +20,6 @@ from rayward_nets.optimisers import Adam, CentredRMSProp
 class DQN(Learner):
     def __init__(self, spec: TaskSpec, settings: LearnerSettings, seed: int) -> None:
         torch.manual_seed(seed)
-        # An idle unit's optimiser moments decay into denormals, on which a processor is twenty times slower.
-        torch.set_flush_denormal(True)
         compute = Compute.choose(spec, settings.device, settings.precision)
         self.online = QNetwork(spec, settings, compute.dtype).to(compute.device)
         super().__init__(self.online, settings, compute)

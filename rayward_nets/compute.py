@@ -47,6 +47,13 @@ def _has_bf16(device: torch.device) -> bool:
     return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
+def dedicate_process(threads: int = 1) -> None:
+    """Sets up a process whose only job is to train a network."""
+    # Unused weights and their optimiser moments decay into denormals, on which a processor is twenty times slower.
+    torch.set_flush_denormal(True)
+    torch.set_num_threads(threads)
+
+
 def publish(network: nn.Module, version: int) -> Weights:
     return Weights(version, {name: value.cpu().numpy().copy() for name, value in network.state_dict().items()})
 

@@ -37,13 +37,12 @@ def shard(job: Job, index: int) -> "Shard":
 
 
 def learner(job: Job, index: int) -> "Learner":
-    import torch
-
     from learner.dqn import DQN
     from learner.tabular import TabularQ
+    from rayward_nets.compute import dedicate_process
 
     settings = job.config.learner
-    torch.set_num_threads(settings.threads)
+    dedicate_process(settings.threads)
     return TabularQ(job.task.spec, settings) if settings.tabular else DQN(job.task.spec, settings, job.seed("learner"))
 
 
@@ -58,12 +57,10 @@ def sampler(job: Job, index: int) -> "Sampler":
 
 
 def fitter(job: Job, index: int) -> "Fitter":
-    import torch
-
+    from rayward_nets.compute import dedicate_process
     from reward_model.fitter import Fitter
 
-    # The L2 penalty takes unused weights down to denormals, which are slow.
-    torch.set_flush_denormal(True)
+    dedicate_process()
     # With no end to an episode, a constant added to the reward changes nothing, and only burdens the learner.
     centred = job.config.env.ending == "hidden"
     return Fitter(job.task.spec, job.config.reward_model, centred, job.seed("fitter"))
