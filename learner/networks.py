@@ -14,7 +14,7 @@ from rayward_nets.layers import ConvStack, Dense, Inputs, LayerNorm
 class QNetwork(nn.Module):
     def __init__(self, spec: TaskSpec, settings: LearnerSettings, dtype: torch.dtype) -> None:
         super().__init__()
-        self.inputs = Inputs(spec, dtype)
+        self.inputs = Inputs(spec, dtype, centred=settings.standardise)
         self.torso = nn.Sequential()
         width = self.inputs.shape[0]
         if spec.kind == "image":

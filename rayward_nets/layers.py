@@ -23,9 +23,9 @@ class Inputs(nn.Module):
     centre: Tensor
     scale: Tensor
 
-    def __init__(self, spec: TaskSpec, dtype: torch.dtype) -> None:
+    def __init__(self, spec: TaskSpec, dtype: torch.dtype, centred: bool = True) -> None:
         super().__init__()
-        self.spec, self.dtype = spec, dtype
+        self.spec, self.dtype, self._centred = spec, dtype, centred
         self.shape = (spec.states,) if spec.kind == "index" else spec.observation_shape
         self.register_buffer("centre", torch.zeros(self.shape))
         self.register_buffer("scale", torch.tensor(1 / 255) if spec.kind == "image" else torch.ones(self.shape))
@@ -50,10 +50,23 @@ class Inputs(nn.Module):
             # A trained agent goes far beyond the states that were calibrated on. Clipping would blind it there.
             standard = (observations - self.centre).mul_(self.scale / LINEAR_SPREADS)
             return standard.asinh_().mul_(LINEAR_SPREADS)
-        # Interleaving the channels as bytes, by `stack`, is the quickest way to channels-last.
-        pixels = torch.stack(observations.unbind(1), dim=3).to(self.dtype)
-        background = self.centre.permute(1, 2, 0).to(self.dtype, memory_format=torch.contiguous_format)
-        return pixels.sub_(background).mul_(self.scale).permute(0, 3, 1, 2)
+        pixels = _channels_last(observations).to(self.dtype)
+        if self._centred:
+            pixels.sub_(self.centre.permute(1, 2, 0).to(self.dtype, memory_format=torch.contiguous_format))
+        return pixels.mul_(self.scale).permute(0, 3, 1, 2)
+
+
+def _channels_last(images: Tensor) -> Tensor:
+    """Bytes [N, C, H, W] as [N, H, W, C]."""
+    if images.shape[1] != 4 or not images.is_cpu:
+        return torch.stack(images.unbind(1), dim=3)
+    # Packing a stack's four bytes into one word is vectorised, and twice as quick as any transposition.
+    planes = images.numpy()
+    words = planes[:, 3].astype("<u4")
+    for channel in (2, 1, 0):
+        words <<= 8
+        words |= planes[:, channel]
+    return torch.from_numpy(words[..., None].view("u1"))
 
 
 class Dense(nn.Module):

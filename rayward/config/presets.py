@@ -1,5 +1,7 @@
 """Defaults that follow from the preset and the task. Whatever the user sets goes over them."""
 
+import os
+
 from actors.atari import SCORE_BOXES
 from actors.task import Task
 from rayward.config.schema import Layer, RunSettings
@@ -82,6 +84,8 @@ _NATURE: Layer = {
     "learner.standardise": False,
     "learner.convolutions": ((32, 8, 4), (64, 4, 2), (64, 3, 1)),
     "learner.hidden": (512,),
+    # This network is nine tenths of the work, so the learner gets the cores.
+    "learner.threads": min(4, os.cpu_count() or 1),
     "pacer.warmup_steps": 50_000,
     "pacer.samples_per_insert": 8,
 }

@@ -18,7 +18,8 @@ from replay_server.shard import ShardReport
 
 BATCHES_IN_FLIGHT = 2
 """One that the learner works on, and one on its way."""
-MOST_BATCH_BYTES = 16 << 20
+BATCH_BYTES = 16 << 20
+UPDATES_PER_CALL = 20
 CHUNKS_WAITING_PER_SHARD = 4
 RECENT_EPISODES = 20
 
@@ -102,10 +103,11 @@ class AgentFlow:
         return True
 
     def _most_rows(self) -> int:
-        """What one chunk earns, within a size that stays cheap to move."""
+        """Enough to make a call's own cost small, by either measure, but no more than one chunk earns."""
         config, spec = self._config, self._job.task.spec
         earned = config.actors.envs * config.actors.chunk_steps * config.pacer.samples_per_insert
-        return int(min(earned, MOST_BATCH_BYTES / (2 * spec.stack * spec.frame_bytes + 32)))
+        by_bytes = BATCH_BYTES / (2 * spec.stack * spec.frame_bytes + 32)
+        return int(min(earned, max(by_bytes, UPDATES_PER_CALL * config.learner.batch_size)))
 
     def evaluate(self, episodes: list[Episode]) -> list[Worker]:
         """Shares the final evaluation among the actors, who fill `episodes`."""

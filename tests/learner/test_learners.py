@@ -148,3 +148,11 @@ def test_an_update_keeps_to_the_learners_device(monkeypatch, optimiser):
     predictions, targets = learner.update(Minibatch(frames, column.long(), column, column, frames, column), 1e-3)
     assert predictions.is_meta
     assert targets.shape == (8,)
+
+
+@pytest.mark.parametrize("channels", [3, 4])
+def test_images_reach_the_network_unchanged_but_for_background_and_scale(channels):
+    images = torch.randint(256, (5, channels, 6, 7), dtype=torch.uint8)
+    inputs = Inputs(TaskSpec("image", (channels, 6, 7), actions=2), torch.float32)
+    inputs.calibrate(images)
+    torch.testing.assert_close(inputs(images), (images - images.float().mean(0)) * inputs.scale)
