@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Debian's names for what the tests run: a Redis server, a browser and a GL library.
-PACKAGES := redis-server chromium libegl1
+# Debian's names for what the tests run: a Redis server, a browser, Prometheus and a GL library.
+PACKAGES := redis-server chromium prometheus libosmesa6
 
 .PHONY: demo test lint programs
 
@@ -18,8 +18,8 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 programs:
-	@command -v redis-server >/dev/null && command -v chromium >/dev/null \
-	|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -y -qq $(PACKAGES); } \
+	@command -v redis-server >/dev/null && command -v chromium >/dev/null && command -v prometheus >/dev/null \
+	|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -y -qq --no-install-recommends $(PACKAGES); } \
 	|| echo "Install $(PACKAGES), or the tests that need them are skipped."
 
 .venv/installed: pyproject.toml constraints.txt

@@ -1,6 +1,6 @@
 """The first process: steps several environments under the latest policy."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +25,8 @@ class Assignment:
     global_step: int = 0
     segments: int = 0
     """How many candidate segments to start recording."""
+    envs: int | None = None
+    """How many of the actor's environments share the steps, if not all."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class ActorReport:
     steps: int
     episodes: list[Episode]
     candidates: int
+    predicted_reward: float | None = None
+    """The mean over these steps."""
 
 
 class Actor:
@@ -48,13 +52,17 @@ class Actor:
     ) -> None:
         self._task, self._policy, self._scorer, self._studio = task, policy, scorer, studio
         self._rng = np.random.default_rng(seed)
-        self._explorer = Explorer(settings, task.spec.actions, self._rng)
-        self._lanes = []
-        for _ in range(settings.envs):
+        self._explorer = Explorer(settings, task.actions, self._rng)
+        self._envs = settings.envs
+        self._lanes: list[Lane] = []
+
+    def _open_lanes(self, count: int) -> list[Lane]:
+        """Made as they are needed: in a shared round an actor plays only some."""
+        task, studio = self._task, self._studio
+        while len(self._lanes) < count:
             env = task.make(render=bool(studio and studio.camera))
-            recorder = Recorder(studio, env, task.actions) if studio else None
-            with blaming("the environment"):
-                self._lanes.append(Lane(task, env, self._seed(), recorder))
+            self._lanes.append(Lane(task, env, self._seed(), Recorder(studio, env, task.spec) if studio else None))
+        return self._lanes[:count]
 
     def _seed(self) -> int:
         return int(self._rng.integers(2**31))
@@ -70,7 +78,7 @@ class Actor:
         with blaming("the environment"):
             episodes = self._play(assignment, has_policy=policy is not None)
 
-        chunk = pack([stretch for lane in self._lanes for stretch in lane.take_stretches()])
+        chunk = pack([stretch for lane in self._lanes for stretch in lane.take_stretches()], self._task.spec)
         if self._task.spec.kind == "vector" and not np.isfinite(chunk.frames).all():
             raise BadInputError("the environment gave an observation with NaN or infinity in it")
         if self._scorer:
@@ -80,22 +88,24 @@ class Actor:
         elif not np.isfinite(chunk.rewards).all():
             raise BadInputError("the environment gave a reward of NaN or infinity")
         candidates = self._studio.finished if self._studio else []
-        return ActorReport(assignment.steps, episodes, len(candidates)), chunk, candidates
+        predicted = float(chunk.rewards.sum() / assignment.steps) if chunk.reward_version else None
+        return ActorReport(assignment.steps, episodes, len(candidates), predicted), chunk, candidates
 
     def _play(self, assignment: Assignment, has_policy: bool) -> list[Episode]:
-        lanes, episodes = self._lanes, []
+        lanes, episodes = self._open_lanes(assignment.envs or self._envs), []
         steps_left = range(assignment.steps, 0, -len(lanes))
         self._explorer.plan(len(steps_left), assignment.global_step, has_policy)
-        greedy = np.zeros(len(lanes), np.int64)
         for left in steps_left:
-            if has_policy:
-                observations = np.array([lane.frames for lane in lanes])
-                greedy = self._policy(observations.reshape(-1, *self._task.spec.observation_shape))
-            for index, action in enumerate(self._explorer.act(greedy).tolist()[:left]):
-                if episode := lanes[index].step(action):
+            actions = self._explorer.act(min(left, len(lanes)), self._decide)
+            for index, played in enumerate(self._task.actions.decode(actions)):
+                if episode := lanes[index].step(actions[index], played):
                     episodes.append(episode)
                     self._explorer.new_episode(index)
         return episodes
+
+    def _decide(self, lanes: Iterable[int]) -> np.ndarray:
+        observations = np.array([self._lanes[index].frames for index in lanes])
+        return self._policy.sample(observations.reshape(-1, *self._task.spec.observation_shape), self._rng)
 
     def evaluate(self, policy: Weights, seeds: Sequence[int]) -> list[Episode]:
         self._policy.load(policy)

@@ -20,6 +20,8 @@ from rayward_core.user_code import blaming
 
 LONGEST_SIDE = 360
 DEFAULT_FRAMES_PER_SECOND = 30
+MOST_FRAMES_PER_SECOND = 50
+"""A quicker simulation is shown in slow motion, or its segments would be over in a blink."""
 _NEARLY_LOSSLESS = (
     cv2.IMWRITE_JPEG_QUALITY,
     95,
@@ -37,7 +39,7 @@ class Camera:
         self.frames_per_second = frames_per_second
 
     def pose(self, env: gymnasium.Env) -> Any:
-        return cv2.imencode(".jpg", _photograph(env), _NEARLY_LOSSLESS)[1].tobytes()
+        return cv2.imencode(".jpg", photograph(env), _NEARLY_LOSSLESS)[1].tobytes()
 
     def picture(self, pose: Any) -> np.ndarray:
         return np.asarray(cv2.imdecode(np.frombuffer(pose, np.uint8), cv2.IMREAD_COLOR))
@@ -51,7 +53,9 @@ class Camera:
         for index, picture in enumerate(pictures):
             sheet[index // columns, :, index % columns] = picture
         _, encoded = cv2.imencode(".webp", sheet.reshape(-1, columns * width, 3), [cv2.IMWRITE_WEBP_QUALITY, 85])
-        return Clip(encoded.tobytes(), len(pictures), columns, self.frames_per_second / every)
+        return Clip(
+            encoded.tobytes(), len(pictures), columns, min(self.frames_per_second / every, MOST_FRAMES_PER_SECOND)
+        )
 
 
 class _StateCamera(Camera):
@@ -71,11 +75,24 @@ class _StateCamera(Camera):
         if self._stage is None:
             self._stage = self._task.make(render=True)
             self._stage.reset(seed=0)
-        self._stage.unwrapped.state = pose
-        return _photograph(self._stage)
+        self._restore(self._stage.unwrapped, pose)
+        return photograph(self._stage)
+
+    def _restore(self, env: Any, pose: Any) -> None:
+        env.state = pose
 
 
-def _photograph(env: gymnasium.Env) -> np.ndarray:
+class _BodyCamera(_StateCamera):
+    """For Gymnasium's MuJoCo tasks, whose picture is a function of the joints' positions."""
+
+    def pose(self, env: gymnasium.Env) -> Any:
+        return env.unwrapped.data.qpos.copy()  # type: ignore[attr-defined]
+
+    def _restore(self, env: Any, pose: Any) -> None:
+        env.set_state(pose, env.init_qvel)
+
+
+def photograph(env: gymnasium.Env) -> np.ndarray:
     """In OpenCV's order of colours, blue first."""
     picture: Any = env.render()
     if not (isinstance(picture, np.ndarray) and picture.ndim == 3 and picture.shape[2] in (3, 4)):
@@ -86,23 +103,28 @@ def _photograph(env: gymnasium.Env) -> np.ndarray:
     return shrink(picture, (max(1, height // factor), max(1, width // factor))) if factor > 1 else picture
 
 
+def steps_per_second(env: gymnasium.Env) -> float:
+    return env.metadata.get("render_fps") or DEFAULT_FRAMES_PER_SECOND
+
+
 def camera_for(task: Task) -> Camera:
     """Takes one picture, so that an environment that can't render is refused at the start."""
     try:
         with task.make(render=True) as env, blaming("rendering"):
             env.reset(seed=0)
-            _photograph(env)
+            photograph(env)
     except BadInputError as error:
         raise BadInputError(
             f"a person needs clips to compare, but {error}. Let the environment take render_mode='rgb_array' "
             "and return a picture from render(), or use a scripted --teacher"
         ) from error
-    frames_per_second = env.metadata.get("render_fps") or DEFAULT_FRAMES_PER_SECOND
     # A user's wrapper or subclass may draw more than the state holds.
     layers: list[Any] = [env]
     while hasattr(layers[-1], "env"):
         layers.append(layers[-1].env)
     modules = [type(layer).__module__ for layer in layers]
-    if modules[-1].startswith("gymnasium.envs.classic_control") and all(m.startswith("gymnasium.") for m in modules):
-        return _StateCamera(frames_per_second, task)
-    return Camera(frames_per_second)
+    restorable = {"gymnasium.envs.classic_control": _StateCamera, "gymnasium.envs.mujoco": _BodyCamera}
+    camera = restorable.get(modules[-1].rpartition(".")[0])
+    if camera and all(module.startswith("gymnasium.") for module in modules):
+        return camera(steps_per_second(env), task)
+    return Camera(steps_per_second(env))

@@ -1,8 +1,12 @@
 """Playing a policy greedily on the unmodified task."""
 
-from collections.abc import Sequence
+import copy
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import gymnasium
 import numpy as np
 
 from actors.cameras import Camera
@@ -31,8 +35,8 @@ def evaluate(task: Task, policy: Policy, seeds: Sequence[int]) -> list[Episode]:
             scores, steps = [0.0] * len(playing), [0] * len(playing)
             while playing:
                 actions = policy(np.array([task.observations.encode(seen) for seen in playing.values()]))
-                for index, action in zip(list(playing), actions.tolist(), strict=True):
-                    playing[index], reward, terminated, truncated, _ = envs[index].step(task.actions[action])
+                for index, action in zip(list(playing), task.actions.decode(actions), strict=True):
+                    playing[index], reward, terminated, truncated, _ = envs[index].step(action)
                     scores[index] += float(reward)
                     steps[index] += 1
                     if terminated or truncated or steps[index] == MOST_STEPS:
@@ -43,15 +47,23 @@ def evaluate(task: Task, policy: Policy, seeds: Sequence[int]) -> list[Episode]:
     return episodes
 
 
+def play(
+    task: Task, env: gymnasium.Env, choose: Callable[[np.ndarray], np.ndarray], seed: int
+) -> Iterator[tuple[Any, np.ndarray, float]]:
+    """Each step of one episode, once it is taken: its observation, its action as Rayward sees it, and its reward."""
+    with blaming("the environment"):
+        observation, _ = env.reset(seed=seed)
+        for _ in range(MOST_STEPS):
+            seen, actions = copy.deepcopy(observation), choose(task.observations.encode(observation)[None])
+            observation, reward, terminated, truncated, _ = env.step(task.actions.decode(actions)[0])
+            yield seen, actions[0], float(reward)
+            if terminated or truncated:
+                return
+
+
 def demonstrate(task: Task, policy: Policy, camera: Camera, seed: int) -> Clip:
     """A clip of the first seconds of an episode."""
-    with task.make_stacked(render=True) as env, blaming("the environment"):
-        observation, _ = env.reset(seed=seed)
-        poses: list[Any] = [camera.pose(env)]
-        while len(poses) < DEMONSTRATION_SECONDS * camera.frames_per_second:
-            action = policy(task.observations.encode(observation)[None])[0]
-            observation, _, terminated, truncated, _ = env.step(task.actions[action])
-            poses.append(camera.pose(env))
-            if terminated or truncated:
-                break
+    steps = math.ceil(DEMONSTRATION_SECONDS * camera.frames_per_second)
+    with task.make_stacked(render=True) as env, blaming("rendering"):
+        poses = [camera.pose(env) for _ in itertools.islice(play(task, env, policy, seed), steps)]
     return camera.film(poses, every=-(-len(poses) // DEMONSTRATION_FRAMES))

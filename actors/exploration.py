@@ -1,7 +1,10 @@
-"""Epsilon-greedy exploration that depends on no actor's identity, so it survives scaling."""
+"""Exploration that depends on no actor's identity, so it survives scaling."""
+
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from actors.actions import Actions
 from actors.settings import ActorSettings
 
 LADDER = 0.4 ** (1 + 7 * np.linspace(0, 1, 8))
@@ -15,10 +18,10 @@ def scheduled_epsilon(settings: ActorSettings, step: int) -> float:
 class Explorer:
     """A random action can be held for a heavy-tailed number of steps (Dabney et al. 2021), to build up momentum."""
 
-    def __init__(self, settings: ActorSettings, actions: int, rng: np.random.Generator) -> None:
+    def __init__(self, settings: ActorSettings, actions: Actions, rng: np.random.Generator) -> None:
         self._settings, self._actions, self._rng = settings, actions, rng
         self._rungs = rng.choice(LADDER, settings.envs)
-        self._held = np.zeros(settings.envs, np.int64)
+        self._held = actions.random((settings.envs,), rng)
         self._steps_left = np.zeros(settings.envs, np.int64)
         self._holds = np.arange(1, settings.longest_repeat + 1)
         odds = self._holds**-2.0
@@ -26,21 +29,30 @@ class Explorer:
 
     def plan(self, steps: int, global_step: int, has_policy: bool) -> None:
         """Draws the randomness of the next `steps` calls to `act` at once, which is several times faster."""
+        self._leaves_it_to_policy = has_policy and self._settings.exploration == "policy"
+        if self._leaves_it_to_policy:
+            return
         shape = (steps, self._settings.envs)
         holds = self._rng.choice(self._holds, shape, p=self._hold_odds)
-        self._plan = zip(self._rng.random(shape), self._rng.integers(self._actions, size=shape), holds, strict=True)
+        self._plan = zip(self._rng.random(shape), self._actions.random(shape, self._rng), holds, strict=True)
         self._epsilon: float | np.ndarray = scheduled_epsilon(self._settings, global_step)
         if not has_policy:
             self._epsilon = 1.0
         elif self._settings.exploration == "ladder":
             self._epsilon = self._rungs
 
-    def act(self, greedy: np.ndarray) -> np.ndarray:
+    def act(self, envs: int, policy: Callable[[Iterable[int]], np.ndarray]) -> np.ndarray:
+        """Actions for the first `envs` environments. `policy` gets the indices of those that don't explore."""
+        if self._leaves_it_to_policy:
+            return policy(range(envs))
         chances, random_actions, holds = next(self._plan)
         starting = (self._steps_left <= 0) & (chances < self._epsilon)
-        self._held = np.where(starting, random_actions, self._held)
+        self._held[starting] = random_actions[starting]
         self._steps_left = np.where(starting, holds, self._steps_left) - 1
-        return np.where(self._steps_left >= 0, self._held, greedy)
+        actions, deciding = self._held[:envs].copy(), np.flatnonzero(self._steps_left[:envs] < 0)
+        if len(deciding):
+            actions[deciding] = policy(deciding)
+        return actions
 
     def new_episode(self, env: int) -> None:
         self._steps_left[env] = 0

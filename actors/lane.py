@@ -1,6 +1,7 @@
 """One environment, stepped without end."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -35,12 +36,12 @@ class Lane:
         self._score, self._steps = 0.0, 0
         return self._task.observations.encode(self._observation)
 
-    def step(self, action: int) -> Episode | None:
-        """Returns the episode that this step ended, if any."""
+    def step(self, action: Any, played: Any) -> Episode | None:
+        """Returns the episode that this step ended, if any. `played` is the action as the environment takes it."""
         task, rules, recorder = self._task, self._task.settings, self._recorder
         if recorder:
-            recorder.before_step(self.frames, self._observation)
-        self._observation, given, terminated, truncated, info = self._env.step(task.actions[action])
+            recorder.before_step(self.frames, self._observation, played)
+        self._observation, given, terminated, truncated, info = self._env.step(played)
         frame, reward, terminated = task.observations.encode(self._observation), float(given), bool(terminated)
         self._score += reward
         self._steps += 1
@@ -50,7 +51,9 @@ class Lane:
             reward = float(np.sign(reward))
         life_lost = bool(task.game and info["life_lost"])
         taught = reward - rules.end_penalty * (terminated or life_lost)
-        if episode and rules.ending == "hidden":
+        for part in rules.unseen_rewards:
+            taught -= info.get(part, 0.0)
+        if terminated and rules.ending == "hidden":
             frame, terminated, truncated = self._reset(), False, False
         absorbed = terminated or (life_lost and rules.life_loss_ends)
         self._stretch.add(action, reward, 0.0 if absorbed else 1.0, frame)

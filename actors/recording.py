@@ -10,6 +10,7 @@ import numpy as np
 from actors.cameras import Camera
 from actors.stretches import Stretch
 from rayward_core.preferences import Candidate, Playback, Segment
+from rayward_core.specs import TaskSpec
 
 
 @dataclass
@@ -27,24 +28,26 @@ class Studio:
 class Recorder:
     """Segments lie back to back from an episode's start, and each is recorded or not as a whole."""
 
-    def __init__(self, studio: Studio, env: gymnasium.Env, actions: list[Any]) -> None:
-        self._studio, self._env, self._actions = studio, env, actions
+    def __init__(self, studio: Studio, env: gymnasium.Env, spec: TaskSpec) -> None:
+        self._studio, self._env, self._spec = studio, env, spec
         self._episode_steps = 0
         self._stretch: Stretch | None = None
 
-    def before_step(self, frames: list[np.ndarray], observation: Any) -> None:
+    def before_step(self, frames: list[np.ndarray], observation: Any, played: Any) -> None:
         """`frames` are those of the current observation."""
         studio = self._studio
         if self._episode_steps % studio.segment_steps == 0 and studio.wanted > 0:
             studio.wanted -= 1
             self._stretch = Stretch(list(frames))
             self._observations: list[Any] = []
+            self._played: list[Any] = []
             self._infos: list[dict[str, Any]] = []
             self._poses = [studio.camera.pose(self._env)] if studio.camera else []
         if self._stretch and studio.playback:
             self._observations.append(copy.deepcopy(observation))
+            self._played.append(copy.copy(played))
 
-    def after_step(self, action: int, reward: float, frame: np.ndarray, info: dict[str, Any]) -> None:
+    def after_step(self, action: Any, reward: float, frame: np.ndarray, info: dict[str, Any]) -> None:
         self._episode_steps += 1
         if self._stretch:
             self._stretch.add(action, reward, 1.0, frame)
@@ -70,7 +73,6 @@ class Recorder:
         if self._studio.playback:
             nested = isinstance(self._observations[0], dict | tuple)
             observations = self._observations if nested else np.array(self._observations)
-            actions = np.array([self._actions[action] for action in stretch.actions])
-            playback = Playback(observations, actions, terminated, self._infos)
-        segment = Segment(np.array(stretch.frames), np.array(stretch.actions, np.int32), terminated)
+            playback = Playback(observations, np.array(self._played), terminated, self._infos)
+        segment = Segment(np.array(stretch.frames), np.array(stretch.actions, self._spec.action_dtype), terminated)
         return Candidate(segment, np.array(stretch.rewards), playback, self._poses)

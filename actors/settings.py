@@ -9,9 +9,12 @@ class EnvSettings:
     id: str = setting("", "A Gymnasium id, MODULE:ID, or FILE.py:FACTORY.")
     kwargs: dict[str, Any] = setting({}, "Keyword arguments for the environment.")
     ending: Literal["absorbing", "hidden"] = setting(
-        "absorbing", "absorbing: nothing is earned after termination. hidden: episodes run together as one."
+        "absorbing", "absorbing: nothing is earned after termination. hidden: the next episode follows on from it."
     )
     end_penalty: float = setting(0.0, "What a scripted teacher subtracts for a lost life or a termination.", ge=0)
+    unseen_rewards: tuple[str, ...] = setting(
+        (), "Keys of a step's info that hold parts of the reward that a scripted teacher can't see."
+    )
     life_loss_ends: bool = setting(False, "Atari: don't bootstrap across a lost life.")
     clip_rewards: bool = setting(False, "Train and teach on the reward's sign. Reported returns are never clipped.")
     frame_size: tuple[int, int] = setting((42, 40), "Height and width that images are shrunk to.")
@@ -23,10 +26,15 @@ class EnvSettings:
 @dataclass(frozen=True)
 class ActorSettings:
     count: int = setting(1, "Actor processes.", ge=1, le=4096)
-    envs: int = setting(8, "Environments that each actor steps together.", ge=1, le=1024)
+    cpus: float = setting(
+        0.0, "On a cluster: CPUs for each process; 0 is 1 with an autoscaler, or else 0.25.", ge=0, le=1
+    )
+    envs: int = setting(8, "Environments that each actor steps together. A2C and TRPO share them out.", ge=1, le=1024)
     chunk_steps: int = setting(32, "Steps of each environment per chunk.", ge=1, le=10_000)
-    exploration: Literal["schedule", "ladder"] = setting(
-        "schedule", "schedule: epsilon falls with the global step. ladder: each episode draws one of Ape-X's epsilons."
+    exploration: Literal["schedule", "ladder", "policy"] = setting(
+        "schedule",
+        "schedule: epsilon falls with the global step. ladder: each episode draws one of Ape-X's epsilons. "
+        "policy: only by the policy's own randomness.",
     )
     final_epsilon: float = setting(0.02, "Where the schedule ends. It starts at 1.", ge=0, le=1)
     epsilon_steps: int = setting(20_000, "Steps in which the schedule falls.", ge=1)

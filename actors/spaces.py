@@ -1,6 +1,5 @@
-"""Between Gymnasium's spaces and the frames and action indices that the rest of Rayward sees."""
+"""Between Gymnasium's observation spaces and the frames that the rest of Rayward sees."""
 
-import itertools
 import math
 from typing import Any
 
@@ -12,7 +11,6 @@ from rayward_core.errors import BadInputError
 from rayward_core.specs import ObservationKind
 
 SMALLEST_IMAGE_SIDE = 32
-MOST_ACTIONS = 4096
 MOST_STATES = 1_000_000
 
 
@@ -25,16 +23,17 @@ class Observations:
     """`encode` always makes a new array, since an environment may reuse its own."""
 
     kind: ObservationKind = "vector"
+    space: spaces.Space
     states = 0
 
     def __init__(self, space: spaces.Space) -> None:
         if not space.is_np_flattenable:
             raise BadInputError(f"observations must have a fixed size, and {space} has none")
-        self._space = space
+        self.space = space
         self.frame_shape: tuple[int, ...] = (spaces.flatdim(space),)
 
     def encode(self, observation: Any) -> np.ndarray:
-        return np.array(spaces.flatten(self._space, observation), np.float32)
+        return np.array(spaces.flatten(self.space, observation), np.float32)
 
 
 class _BoxObservations(Observations):
@@ -48,6 +47,7 @@ class _IndexObservations(Observations):
     def __init__(self, space: spaces.Discrete) -> None:
         if space.n > MOST_STATES:
             raise BadInputError(f"Discrete observations may have up to {MOST_STATES:,} values, not {space.n:,}")
+        self.space = space
         self.frame_shape, self.states, self._start = (1,), int(space.n), int(space.start)
 
     def encode(self, observation: Any) -> np.ndarray:
@@ -57,17 +57,17 @@ class _IndexObservations(Observations):
         return np.array([index], np.int64)
 
 
-class _ImageObservations(Observations):
+class ImageObservations(Observations):
     kind = "image"
 
     def __init__(self, space: spaces.Box, channel_axis: int, size: tuple[int, int]) -> None:
-        self._shape, self._channel_axis, self._size = (*space.shape, 1)[:3], channel_axis, size
-        self._gain = 255 / float(space.high.max())
-        self.frame_shape = (self._shape[channel_axis], *size)
+        self.shape, self.channel_axis, self._size = (*space.shape, 1)[:3], channel_axis, size
+        self.space, self.gain = space, 255 / float(space.high.max())
+        self.frame_shape = (self.shape[channel_axis], *size)
 
     def encode(self, observation: Any) -> np.ndarray:
-        image = np.moveaxis(np.reshape(observation, self._shape), self._channel_axis, 2)
-        small = shrink(np.ascontiguousarray(image, np.float32), self._size) * self._gain
+        image = np.moveaxis(np.reshape(observation, self.shape), self.channel_axis, 2)
+        small = shrink(np.ascontiguousarray(image, np.float32), self._size) * self.gain
         return np.atleast_3d(small).transpose(2, 0, 1).round().astype(np.uint8, order="C")
 
 
@@ -76,8 +76,8 @@ class AtariObservations(Observations):
 
     kind = "image"
 
-    def __init__(self, size: tuple[int, int]) -> None:
-        self.frame_shape = (1, *size)
+    def __init__(self, size: tuple[int, int], stack: int) -> None:
+        self.space, self.frame_shape = spaces.Box(0, 255, (stack, *size), np.uint8), (1, *size)
 
     def encode(self, observation: Any) -> np.ndarray:
         if np.shape(observation)[-2:] != self.frame_shape[1:]:
@@ -94,22 +94,5 @@ def observations_of(space: spaces.Space, image_size: tuple[int, int]) -> Observa
         shape = (*space.shape, 1)[:3]
         channel_axis = 0 if shape[0] < shape[2] else 2
         if min(shape[1], shape[2 - channel_axis]) >= SMALLEST_IMAGE_SIDE:
-            return _ImageObservations(space, channel_axis, image_size)
+            return ImageObservations(space, channel_axis, image_size)
     return _BoxObservations(space)
-
-
-def actions_of(space: spaces.Space) -> list[Any]:
-    """Every action of a discrete space, in the order of Rayward's indices."""
-    if isinstance(space, spaces.MultiBinary):
-        space = spaces.MultiDiscrete(np.full(space.shape, 2), dtype=np.int8)
-    if isinstance(space, spaces.Discrete):
-        ranges = [range(space.start, space.start + space.n)]
-    elif isinstance(space, spaces.MultiDiscrete):
-        ranges = [range(start, start + size) for start, size in zip(space.start.flat, space.nvec.flat, strict=True)]
-    else:
-        raise BadInputError(f"DQN needs Discrete, MultiDiscrete or MultiBinary actions, not {space}")
-    if math.prod(map(len, ranges)) > MOST_ACTIONS:
-        raise BadInputError(f"DQN takes up to {MOST_ACTIONS} actions, and {space} has more")
-    if isinstance(space, spaces.Discrete):
-        return list(ranges[0])
-    return [np.array(action, space.dtype).reshape(space.shape) for action in itertools.product(*ranges)]

@@ -1,64 +1,120 @@
-"""Steps a second on Pong once learning has begun: Rayward, Stable-Baselines3 and RLlib, one after another.
+"""Rayward beside its peers on equal work, one after another. The peers get venvs of their own.
 
-All train the Nature network on batches of 32 at 8 samples per step. The peers get a venv of their own.
+dqn, a2c, sac and trpo give steps a second once learning has begun. pendulum gives scores and whole-process times.
 """
 
 import argparse
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
+import time
 import venv
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import rayward
+from rayward.run_folder import RunFolder
 from rayward.supervisor import local_ray
 
 PEERS = Path(__file__).absolute().with_name("peers")
 WARMUP = 512
 
 
-def install(folder: Path) -> Path:
+class Contest(NamedTuple):
+    env: str
+    steps: int
+    """The peer's. Rayward takes three times as many."""
+    settings: dict[str, Any]
+    """What makes Rayward's work the same as that in peers/sb3.py."""
+
+
+CONTESTS = {
+    "dqn": Contest("PongNoFrameskip-v4", 2000, {"run.preset": "nature"}),
+    "a2c": Contest("PongNoFrameskip-v4", 10_000, {"run.preset": "christiano"}),
+    "sac": Contest(
+        "HalfCheetah-v5",
+        1200,
+        {
+            "learner": {"hidden": [256, 256], "policy_period": 1, "target_period": 1, "target_mix": 0.005},
+            "pacer.samples_per_insert": 256,
+            "actors.chunk_steps": 8,
+        },
+    ),
+    "trpo": Contest(
+        "Hopper-v5",
+        40_960,
+        {
+            "actors": {"envs": 32, "chunk_steps": 64},
+            "learner": {"batch_size": 128, "conjugate_steps": 25, "value_epochs": 20},
+        },
+    ),
+}
+
+
+def install(folder: Path, requirements: str) -> Path:
     python = folder.absolute() / "bin" / "python"
     if not python.exists():
         venv.create(folder, with_pip=True)
-        subprocess.run([python, "-m", "pip", "install", "-qr", PEERS / "requirements.txt"], check=True)
+        subprocess.run([python, "-m", "pip", "install", "-qr", PEERS / requirements], check=True)
     return python
 
 
-def peer(python: Path, script: str, steps: int) -> float:
+def peer(python: Path, script: str, *arguments: object) -> float:
     with local_ray.private_home() as home:
         environment = os.environ | local_ray.KEEP_LOCAL | {"HOME": home}
-        command = [str(python), str(PEERS / script), str(WARMUP), str(steps)]
-        return float(subprocess.check_output(command, env=environment, text=True).split()[-1])
+        command = [str(python), str(PEERS / script), *map(str, arguments)]
+        return float(subprocess.check_output(command, env=environment, cwd=home, text=True).split()[-1])
 
 
-def ours(precision: str, steps: int) -> float:
-    settings = {"pacer.warmup_steps": WARMUP, "learner.precision": precision, "run.eval_episodes": 0}
+def ours(algo: str, precision: str) -> float:
+    env, steps, settings = CONTESTS[algo]
+    settings = settings | {"pacer.warmup_steps": WARMUP, "learner.precision": precision, "run.eval_episodes": 0}
     with tempfile.TemporaryDirectory() as out:
-        flags = {"reward": "env", "preset": "nature", "device": "cpu", "steps": WARMUP + steps}
-        return rayward.train("PongNoFrameskip-v4", out=out, settings=settings, quiet=True, **flags)[
-            "env_steps_per_second"
-        ]
+        flags = {"algo": algo, "reward": "env", "device": "cpu", "steps": WARMUP + 3 * steps}
+        return rayward.train(env, out=out, settings=settings, quiet=True, **flags)["env_steps_per_second"]
+
+
+def race(algo: str, python: Path, rounds: int) -> None:
+    steps = CONTESTS[algo].steps
+    systems = {
+        "Stable-Baselines3": lambda: peer(python, "sb3.py", algo, WARMUP, steps),
+        "Rayward": lambda: ours(algo, "auto"),
+    }
+    if algo == "dqn":
+        systems["Rayward, fp32"] = lambda: ours(algo, "fp32")
+        systems["RLlib"] = lambda: peer(python, "rllib_dqn.py", WARMUP, steps)
+    results = [{name: measure() for name, measure in systems.items()} for _ in range(rounds)]
+    for name in systems:
+        ratio = statistics.median(speeds[name] / speeds["Stable-Baselines3"] for speeds in results)
+        print(f"{algo:5}{name:18} {ratio:.2f}x  steps/s:", *(f"{speeds[name]:.0f}" for speeds in results), flush=True)
+
+
+def pendulum(python: Path, seed: int) -> None:
+    start = time.perf_counter()
+    score = peer(python, "imitation_pendulum.py", seed)
+    print(f"imitation, 200 labels: {score:.0f} in {time.perf_counter() - start:.0f} s")
+    with tempfile.TemporaryDirectory() as out:
+        start = time.perf_counter()
+        flags = f"--teacher oracle --labels 40 --set run.eval_episodes=100 --seed {seed} --out {out}"
+        subprocess.run([sys.executable, "-m", "rayward", "train", "Pendulum-v1", *flags.split()], capture_output=True)
+        score = RunFolder.open(out).read_status()["eval_return"]
+        print(f"Rayward, 40 labels: {score:.0f} in {time.perf_counter() - start:.0f} s", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--venv", type=Path, default=Path("build/peers"))
-    parser.add_argument("--steps", type=int, default=2000, help="for the peers; Rayward takes three times as many")
+    parser.add_argument("contests", nargs="+", choices=[*CONTESTS, "pendulum"])
+    parser.add_argument("--venvs", type=Path, default=Path("build"))
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
-    python = install(options.venv)
-    systems = {
-        "Stable-Baselines3": lambda: peer(python, "sb3_dqn.py", options.steps),
-        "Rayward": lambda: ours("auto", 3 * options.steps),
-        "Rayward, fp32": lambda: ours("fp32", 3 * options.steps),
-        "RLlib": lambda: peer(python, "rllib_dqn.py", options.steps),
-    }
-    rounds = [{name: measure() for name, measure in systems.items()} for _ in range(options.rounds)]
-    for name in systems:
-        ratio = statistics.median(speeds[name] / speeds["Stable-Baselines3"] for speeds in rounds)
-        print(f"{name:18} {ratio:.2f}x  steps/s:", *(f"{speeds[name]:.0f}" for speeds in rounds))
+    for name in options.contests:
+        if name in CONTESTS:
+            race(name, install(options.venvs / "peers", "requirements.txt"), options.rounds)
+        else:
+            for seed in range(1, options.rounds + 1):
+                pendulum(install(options.venvs / "imitation", "imitation.txt"), seed)
 
 
 if __name__ == "__main__":

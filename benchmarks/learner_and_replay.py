@@ -47,7 +47,7 @@ def per_second(work: Callable[[], object], seconds: float = 2.0) -> float:
 def full_shard(spec: TaskSpec, capacity: int, n_step: int, steps: int) -> Shard:
     shard = Shard(spec, ReplaySettings(capacity=capacity, n_step=n_step, priority_exponent=0.6), steps, 0.99, seed=0)
     frames = np.random.default_rng(0).integers(256, size=(steps + spec.stack, *spec.frame_shape), dtype=np.uint8)
-    chunk = pack([Stretch(list(frames), [0] * steps, [1.0] * steps, [1.0] * steps)] * 8)
+    chunk = pack([Stretch(list(frames), [0] * steps, [1.0] * steps, [1.0] * steps)] * 8, spec)
     for _ in range(capacity // (8 * steps) + 1):
         shard.add(chunk)
     return shard

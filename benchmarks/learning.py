@@ -12,6 +12,17 @@ import time
 from pathlib import Path
 
 GAMES = ("BeamRider", "Breakout", "Enduro", "Qbert", "Seaquest", "SpaceInvaders")
+BODIES = (
+    "Hopper",
+    "Walker2d",
+    "Swimmer",
+    "HalfCheetah",
+    "Ant",
+    "Reacher",
+    "InvertedPendulum",
+    "InvertedDoublePendulum",
+)
+TRPO = "Hopper-v5 --preset christiano --steps 2000000"
 SUITES = {
     "classic": {
         "cartpole-oracle": "CartPole-v1 --teacher oracle --labels 200",
@@ -27,7 +38,19 @@ SUITES = {
     "games-oracle": {
         f"{game}-oracle": f"ALE/{game}-v5 --teacher oracle --labels 1100 --steps 500000" for game in GAMES
     },
+    "pendulum": {"pendulum-oracle": "Pendulum-v1 --teacher oracle --labels 40 --set run.eval_episodes=100"},
+    "cheetah": {f"cheetah-{who}": f"HalfCheetah-v5 --teacher {who} --labels 350" for who in ("oracle", "mistaken")},
+    "trpo": {"trpo-env": f"{TRPO} --reward env", "trpo-oracle": f"{TRPO} --teacher oracle --labels 700"},
+    "bodies-env": {f"{body}-env": f"{body}-v5 --reward env" for body in BODIES},
+    "bodies-oracle": {f"{body}-oracle": f"{body}-v5 --teacher oracle --labels 700" for body in BODIES},
+    "a2c": {"a2c-env": "CartPole-v1 --algo a2c --reward env", "a2c-oracle": "CartPole-v1 --algo a2c --teacher oracle"},
+    "a2c-pong": {"a2c-pong": "PongNoFrameskip-v4 --algo a2c --reward env --steps 2000000"},
+    "lander": {
+        "lander-env": "LunarLander-v3 --reward env",
+        "lander-oracle": "LunarLander-v3 --teacher oracle --labels 700",
+    },
 }
+RUNS = {name: arguments for suite in SUITES.values() for name, arguments in suite.items()}
 
 
 def measure(name: str, arguments: str, seed: int, out: Path) -> None:
@@ -47,12 +70,12 @@ def measure(name: str, arguments: str, seed: int, out: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suites", nargs="+", choices=SUITES)
+    parser.add_argument("suites", nargs="+", choices=[*SUITES, *RUNS], metavar="SUITE|RUN", help=", ".join(SUITES))
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
     parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"))
     options = parser.parse_args()
     for suite in options.suites:
-        for name, arguments in SUITES[suite].items():
+        for name, arguments in (SUITES.get(suite) or {suite: RUNS[suite]}).items():
             for seed in options.seeds:
                 measure(name, arguments, seed, options.out)
 

@@ -25,7 +25,7 @@ from rayward_core.preferences import Label, Pair, Segment
 from rayward_core.specs import TaskSpec
 
 FORMAT = "rayward-labels"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MOST_UNPACKED_BYTES = 32 << 30
 MOST_PART_BYTES = 256 << 20
 _ID = re.compile(r"[\w-]{1,64}", re.ASCII)
@@ -87,8 +87,8 @@ def read_archive(path: Path) -> LabelSet:
         header = TypeAdapter(_Header).validate_json(text)
         if header.format != FORMAT:
             raise ValueError(f"its format is {header.format[:40]!r}")
-        if header.version != FORMAT_VERSION:
-            raise ValueError(f"it has format version {header.version}, and this Rayward reads {FORMAT_VERSION}")
+        if not 1 <= header.version <= FORMAT_VERSION:
+            raise ValueError(f"it has format version {header.version}, and this Rayward reads up to {FORMAT_VERSION}")
         manifest = TypeAdapter(_Manifest).validate_json(text)
         _check_labels(manifest)
     except _FAULTS as error:
@@ -138,10 +138,11 @@ def _fits(segment: Segment, steps: int, spec: TaskSpec) -> bool:
     frames, actions = segment.frames, segment.actions
     if (frames.shape, frames.dtype) != ((steps + spec.stack, *spec.frame_shape), spec.dtype):
         return False
-    if steps < 1 or (actions.shape, actions.dtype) != ((steps,), np.int32):
+    if steps < 1 or (actions.shape, actions.dtype) != ((steps, *spec.action_shape), spec.action_dtype):
         return False
     known_states = spec.kind != "index" or 0 <= frames.min() <= frames.max() < spec.states
-    return bool(known_states and np.isfinite(frames).all() and 0 <= actions.min() <= actions.max() < spec.actions)
+    known_actions = spec.continuous or 0 <= actions.min() <= actions.max() < spec.actions
+    return bool(known_states and known_actions and np.isfinite(frames).all() and np.isfinite(actions).all())
 
 
 def write_csv(ledger: Ledger, file: IO[bytes]) -> None:

@@ -153,10 +153,10 @@ class Desk:
                 if pair_id in held and not self._is_open_to(name, pair_id):
                     held.remove(pair_id)
 
-    def changes_since(self, position: int) -> tuple[int, list[Comparison], list[str]]:
+    def changes_since(self, position: int, until: int | None = None) -> tuple[int, list[Comparison], list[str]]:
         """The new position, and what the fitter has to add and to withdraw to get there."""
         with self._lock:
-            changes = self.ledger.changes[position:]
+            changes = self.ledger.changes[position:until]
         return position + len(changes), *self.ledger.comparisons(changes)
 
     def history_of(self, labeller: str) -> tuple[int, str | None]:

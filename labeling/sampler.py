@@ -26,6 +26,7 @@ class Sampler:
         film: Callable[[Any], Clip] | None = None,
     ) -> None:
         self._settings, self._judge, self._teacher, self._film = settings, judge, teacher, film
+        self._selector = selection.find_selector(settings.selector)
         self._rng = np.random.default_rng(seed)
         self._fresh: deque[Candidate] = deque(maxlen=settings.pool)
         self._shown: deque[Candidate] = deque(maxlen=settings.pool)
@@ -40,6 +41,8 @@ class Sampler:
         if reward:
             self._judge.load(reward)
         pool = [*self._fresh, *(self._shown if len(self._fresh) < 2 * count else ())]
+        if len(pool) < 2:
+            return len(self._fresh), [], []
         selector, chosen = self._select(pool, count)
         typical = self._settings.segment_steps * float(np.concatenate([c.true_rewards for c in pool]).mean())
 
@@ -60,11 +63,9 @@ class Sampler:
     def _select(self, pool: Sequence[Candidate], count: int) -> tuple[str, np.ndarray]:
         segments = [candidate.segment for candidate in pool]
         pairs = selection.random_pairs(len(pool), count * self._settings.candidates, self._rng)
-        selector: str = self._settings.selector
-        if selector == "random":
-            merits = np.zeros(len(pairs))
-        elif self._judge.version:
-            merits = selection.BY_MODEL[selector](self._judge, segments, pairs)
+        selector = self._settings.selector.rpartition("/")[2]
+        if self._judge.version or selector == "random":
+            merits = self._selector(self._judge, segments, pairs)
         else:
             selector, merits = "contrast", selection.contrast(segments, pairs)
         return selector, selection.best_pairs(pairs, merits, count)

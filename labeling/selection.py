@@ -1,12 +1,16 @@
 """Choosing which pairs of segments to ask about. Nothing here sees a true reward."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from rayward_core.errors import BadInputError
 from rayward_core.preferences import Judge, Segment
+from rayward_core.user_code import blaming, find_plug_in
 
 LEAD_BONUS = 0.1
+Selector = Callable[[Judge, Sequence[Segment], np.ndarray], np.ndarray]
+"""Gives each candidate pair [pairs, 2] of indices into the segments a merit. The highest are asked."""
 
 
 def random_pairs(segments: int, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -35,7 +39,22 @@ def lead(judge: Judge, segments: Sequence[Segment], pairs: np.ndarray) -> np.nda
     return leads.std(0) + LEAD_BONUS * abs(leads.mean(0))
 
 
-BY_MODEL = {"disagreement": disagreement, "lead": lead}
+def random(judge: Judge, segments: Sequence[Segment], pairs: np.ndarray) -> np.ndarray:
+    """The candidates are drawn at random already."""
+    return np.zeros(len(pairs))
+
+
+def find_selector(name: str) -> Selector:
+    selector = find_plug_in("selector", name, {"disagreement": disagreement, "lead": lead, "random": random})
+
+    def checked(judge: Judge, segments: Sequence[Segment], pairs: np.ndarray) -> np.ndarray:
+        with blaming("the selector"):
+            merits = np.asarray(selector(judge, segments, pairs), float)
+        if merits.shape != (len(pairs),) or np.isnan(merits).any():
+            raise BadInputError(f"the selector must return one number for each of the {len(pairs)} pairs, and no NaN")
+        return merits
+
+    return checked
 
 
 def contrast(segments: Sequence[Segment], pairs: np.ndarray) -> np.ndarray:

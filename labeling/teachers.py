@@ -7,9 +7,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from rayward_core.errors import BadInputError, unknown
+from rayward_core.errors import BadInputError
 from rayward_core.preferences import Candidate, Choice
-from rayward_core.user_code import blaming, load_function, names_a_function
+from rayward_core.user_code import blaming, find_plug_in, names_a_function
 
 HUMAN = "human"
 
@@ -87,12 +87,5 @@ class FunctionTeacher:
 
 def find_teacher(name: str) -> Teacher | None:
     """None stands for a person."""
-    if name == HUMAN:
-        return None
-    if names_a_function(name):
-        return FunctionTeacher(load_function(name))
-    if name.endswith(".py"):
-        raise BadInputError(f"name the teacher's function too, as {name}:FUNCTION")
-    if name not in SCRIPTED:
-        raise unknown("teacher", name, [HUMAN, *SCRIPTED])
-    return SCRIPTED[name]
+    found = find_plug_in("teacher", name, {HUMAN: None, **SCRIPTED})
+    return FunctionTeacher(found) if found and names_a_function(name) else found

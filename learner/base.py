@@ -1,61 +1,47 @@
-"""What every learner does with a batch: cut it into updates, and report."""
+"""What every learner has: a network to publish, a step size that falls, and state to carry on from."""
 
 import math
-from abc import ABC, abstractmethod
-from typing import NamedTuple
 
-import torch
+import numpy as np
 from torch import Tensor, nn
 
 from learner.reports import LearnerReport
 from learner.settings import LearnerSettings
 from rayward_core.errors import RaywardError
-from rayward_core.experience import Batch, Errors
-from rayward_core.weights import Weights
-from rayward_nets.compute import Compute, publish
+from rayward_core.weights import State, Weights
+from rayward_nets.compute import Compute, Stateful, publish, restore, state_of
 
 FINAL_RATE = 0.02
 
 
-class Minibatch(NamedTuple):
-    """Some rows of a `Batch`, on the learner's device."""
+class Learner:
+    """`parts` is all that changes as it learns, beside the published `network`."""
 
-    observations: Tensor
-    actions: Tensor
-    returns: Tensor
-    discounts: Tensor
-    next_observations: Tensor
-    weights: Tensor
-
-
-class Learner(ABC):
-    def __init__(self, network: nn.Module, settings: LearnerSettings, compute: Compute) -> None:
+    def __init__(self, network: nn.Module, settings: LearnerSettings, compute: Compute, **parts: Stateful) -> None:
         self._published, self._settings, self._compute = network, settings, compute
+        self._parts: dict[str, Stateful] = {"network": network, **parts}
         self.updates = 0
-
-    @abstractmethod
-    def update(self, minibatch: Minibatch, learning_rate: float) -> tuple[Tensor, Tensor]:
-        """One update. Returns the predictions from before it, and their targets."""
-
-    def learn(self, batch: Batch, progress: float) -> tuple[LearnerReport, Errors, Weights]:
-        """One update for each `batch_size` rows. `progress` is the share of the run that is done."""
-        size, rate = self._settings.batch_size, self._learning_rate(progress)
-        # The whole batch goes to the device at once, and nothing comes back until its last update is queued.
-        columns = [self._compute.tensor(getattr(batch, name)).split(size) for name in Minibatch._fields]
-        results = []
-        for minibatch in zip(*columns, strict=True):
-            results.append(self.update(Minibatch(*minibatch), rate))
-            self.updates += 1
-        predictions, targets = (torch.cat(column).cpu().numpy() for column in zip(*results, strict=True))
-        errors = abs(targets - predictions)
-        if not math.isfinite(errors.mean()):
-            raise RaywardError("the Q-values are no longer finite: lower learner.learning_rate or scale the rewards")
-        report = LearnerReport(self.updates, float(errors.mean()), float(predictions.mean()))
-        return report, Errors(batch.keys.copy(), errors), self.weights()
 
     def weights(self) -> Weights:
         return publish(self._published, self.updates + 1)
 
+    def get_state(self) -> State:
+        return state_of(self._parts) | {"updates": np.array(self.updates)}
+
+    def checkpoint(self) -> tuple[State, Weights]:
+        return self.get_state(), self.weights()
+
+    def set_state(self, state: State) -> None:
+        restore(self._parts, state)
+        self.updates = state["updates"].item()
+
     def _learning_rate(self, progress: float) -> float:
+        """`progress` is the share of the run that is done."""
         share = self._settings.decay_share
         return self._settings.learning_rate * (min(1, max(FINAL_RATE, (1 - progress) / share)) if share else 1)
+
+    def _report(self, predictions: Tensor, targets: Tensor) -> LearnerReport:
+        error = float((targets - predictions).abs().mean())
+        if not math.isfinite(error):
+            raise RaywardError("the values are no longer finite: lower learner.learning_rate or scale the rewards")
+        return LearnerReport(self.updates, error, float(predictions.mean()))

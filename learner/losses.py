@@ -1,4 +1,4 @@
-"""Q-learning's targets and losses, as pure functions of tensors."""
+"""Targets and losses, as pure functions of tensors."""
 
 import torch
 from torch import Tensor
@@ -7,13 +7,31 @@ from torch.nn import functional
 
 def select(values: Tensor, actions: Tensor) -> Tensor:
     """Each row's value for its action."""
-    return values.gather(1, actions.unsqueeze(1)).squeeze(1)
+    return values.gather(1, actions.long().unsqueeze(1)).squeeze(1)
 
 
 def q_target(returns: Tensor, discounts: Tensor, next_values: Tensor, choosing_values: Tensor | None = None) -> Tensor:
     """Watkins' target; with `choosing_values` to pick the next action, that of van Hasselt et al. 2016."""
     best = next_values.amax(1) if choosing_values is None else select(next_values, choosing_values.argmax(1))
     return torch.addcmul(returns, discounts, best)
+
+
+def soft_target(
+    returns: Tensor, discounts: Tensor, next_values: Tensor, next_log_probs: Tensor, temperature: Tensor
+) -> Tensor:
+    """SAC's target (Haarnoja et al. 2018), from each critic's value of the next action [critics, rows]."""
+    return torch.addcmul(returns, discounts, next_values.amin(0) - temperature * next_log_probs)
+
+
+def advantages(errors: Tensor, carries: Tensor) -> Tensor:
+    """GAE (Schulman et al. 2016): each step's TD error, plus its `carries` times the advantage of the step after.
+
+    A carry is discount times lambda, and 0 at the last step of a stretch.
+    """
+    estimates, following = [], 0.0
+    for error, carry in zip(reversed(errors.tolist()), reversed(carries.tolist()), strict=True):
+        estimates.append(following := error + carry * following)
+    return errors.new_tensor(estimates[::-1])
 
 
 def td_loss(predictions: Tensor, targets: Tensor, weights: Tensor, kind: str) -> Tensor:

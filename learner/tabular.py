@@ -2,15 +2,15 @@
 
 from torch import Tensor
 
-from learner.base import Learner, Minibatch
 from learner.losses import q_target, select
 from learner.networks import QTable
+from learner.off_policy import Minibatch, OffPolicyLearner
 from learner.settings import LearnerSettings
 from rayward_core.specs import TaskSpec
 from rayward_nets.compute import Compute
 
 
-class TabularQ(Learner):
+class TabularQ(OffPolicyLearner):
     def __init__(self, spec: TaskSpec, settings: LearnerSettings) -> None:
         self.q = QTable(spec)
         super().__init__(self.q, settings, Compute.choose(spec))

@@ -5,12 +5,14 @@ import math
 import signal
 import statistics
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from rayward_core.errors import RaywardError
+from rayward_core.namesakes import claim_names
 
 app = typer.Typer(
     help="Train an agent to do what a person prefers.",
@@ -33,14 +35,19 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Invite = Annotated[list[str] | None, _option("Make a personal labelling link. Repeatable.", "NAME")]
 Host = Annotated[str | None, _option("The address that the page listens on. [default: 127.0.0.1]", "H")]
 Port = Annotated[int | None, _option("The page's port. [default: a free one]", "P")]
+Actors = Annotated[int | None, _option("Actor processes.", "N")]
+Address = Annotated[str | None, _option("A Ray cluster's dashboard, as in http://HEAD:8265.", "URL")]
+Detach = Annotated[bool, typer.Option("--detach", help="With --address: return once the run has started.")]
 
 
 @app.command()
 def train(
     context: typer.Context,
     env: Annotated[str, typer.Argument(metavar="ENV|FILE.toml", help="A Gymnasium id, FILE.py:FACTORY, or settings.")],
-    algo: Annotated[str | None, _option("The learning algorithm.", "dqn")] = None,
-    preset: Annotated[str | None, _option("nature is Mnih et al. 2015. [default: fast]", "fast|nature")] = None,
+    algo: Annotated[str | None, _option("[default: dqn, or sac for continuous actions]", "dqn|sac|a2c|trpo")] = None,
+    preset: Annotated[
+        str | None, _option("fast (the default), nature (Mnih et al. 2015) or christiano (2017).", "NAME")
+    ] = None,
     reward: Annotated[str | None, _option("What to learn from. [default: preferences]", "preferences|env")] = None,
     teacher: Annotated[
         str | None,
@@ -53,10 +60,12 @@ def train(
     reward_from: Annotated[str | None, _option("Train on this run's reward model, with no teacher.", "RUN")] = None,
     labels_from: Annotated[str | None, _option("Start with these labels, on top of --labels.", "RUN|FILE")] = None,
     steps: Annotated[int | None, _option("Agent steps, over all actors.", "N")] = None,
-    actors: Annotated[int | None, _option("Actor processes.", "N")] = None,
+    actors: Actors = None,
     shards: Annotated[int | None, _option("Replay processes.", "N")] = None,
     seed: Annotated[int | None, _option("[default: 0]", "N")] = None,
     out: Annotated[Path | None, _option("The run folder. [default: a new one under runs/]", "RUN")] = None,
+    address: Address = None,
+    detach: Detach = False,
     store: Annotated[str | None, _option("Keep the labels in Redis too.", "redis://...")] = None,
     device: Annotated[str | None, _option("The learner's: auto, cpu, cuda or cuda:N.", "D")] = None,
     host: Host = None,
@@ -78,7 +87,38 @@ def train(
     if print_config:
         print(schema.to_toml(new_run.public(compose.compose(env, asked)[0])), end="")
     else:
-        _print_status(training.launch(env, asked, out, invite or [], quiet=False)[0])
+        _see_through(lambda: training.Launcher(address, detach, quiet=False).start(env, asked, out, invite or []))
+
+
+@app.command()
+def resume(
+    run: Run,
+    steps: Annotated[int | None, _option("The new total of agent steps.", "N")] = None,
+    labels: Annotated[int | None, _option("The new total of answers to ask for.", "N")] = None,
+    actors: Actors = None,
+    address: Address = None,
+    detach: Detach = False,
+    host: Host = None,
+    port: Port = None,
+) -> None:
+    """Go on from a run's checkpoint, with all its labels."""
+    from rayward.config.flags import layer_from_flags
+    from rayward.run_folder import RunFolder
+
+    RunFolder.open(run)
+    from rayward.training import Launcher
+
+    changes = layer_from_flags({"steps": steps, "labels": labels, "actors": actors, "host": host, "port": port})
+    _see_through(lambda: Launcher(address, detach, quiet=False).resume(run, changes))
+
+
+def _see_through(launch: Callable[[], dict[str, Any]]) -> None:
+    from rayward.training import Stopped
+
+    try:
+        _print_status(launch())
+    except Stopped as stopped:
+        _print_status(stopped.summary)
 
 
 @app.command()
@@ -90,6 +130,34 @@ def status(run: RunOrLink, as_json: AsJson = False) -> None:
         print(json.dumps(control.status(run), indent=2))
     else:
         _print_status(control.status(run))
+
+
+@app.command()
+def scale(run: RunOrLink, actors: Annotated[int, _option("Actor processes.", "N")]) -> None:
+    """Change a live run's number of actors."""
+    from rayward import control
+
+    control.scale(run, actors)
+    print(f"scaling to {actors} actors")
+
+
+@app.command()
+def fetch(
+    run: Run,
+    address: Address = None,
+    abandon: Annotated[bool, typer.Option("--abandon", help="The cluster is gone: keep what is here.")] = False,
+) -> None:
+    """Bring a run's folder back from its cluster."""
+    from rayward.run_folder import RunFolder
+
+    folder = RunFolder.open(run)
+    if abandon:
+        folder.write_record(cluster=None)
+    elif folder.is_on_cluster:
+        from rayward.cluster import remote
+
+        remote.fetch(folder, address)
+    _print_status(folder.read_status())
 
 
 @app.command()
@@ -115,6 +183,7 @@ def evaluate(
     run: Run,
     episodes: Annotated[int, typer.Option(min=1, max=100_000, metavar="N", help="Episodes to play.")] = 20,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="The first episode's seed.")] = 0,
+    video: Annotated[Path | None, _option("Film the first episode: .mp4, .webm, .gif or .webp.", "FILE")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a run's greedy policy on the unmodified task."""
@@ -123,7 +192,10 @@ def evaluate(
     RunFolder.open(run)
     from rayward.policy import load_policy
 
-    returns = load_policy(run).evaluate(episodes, seed)
+    policy = load_policy(run)
+    if video:
+        policy.film(video, seed)
+    returns = policy.evaluate(episodes, seed)
     if any(map(math.isnan, returns)):
         raise RaywardError("the environment's own reward is NaN, so there is no score")
     mean, spread = statistics.fmean(returns), statistics.pstdev(returns)
@@ -133,6 +205,37 @@ def evaluate(
         print(
             f"return {mean:,.1f} ± {spread:,.1f} over {episodes} episodes ({min(returns):,.1f} to {max(returns):,.1f})"
         )
+
+
+@app.command()
+def export(run: Run, file: Annotated[Path, typer.Argument(metavar="FILE.onnx")]) -> None:
+    """Write the policy, from raw observations to real actions, as an ONNX model."""
+    from rayward.run_folder import RunFolder
+
+    RunFolder.open(run).check_free(file)
+    from rayward.export import export_policy
+    from rayward.policy import load_policy
+
+    print(export_policy(load_policy(run), file))
+
+
+@app.command()
+def report(
+    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Run folders. Seeds are grouped.")],
+    out: Annotated[
+        Path | None, _option("[default: report.html, in the run's folder if there is one run]", "FILE")
+    ] = None,
+) -> None:
+    """Write one HTML page with the runs' curves, reward models and clips."""
+    from rayward.run_folder import RunFolder
+
+    folders = [RunFolder.open(run) for run in runs]
+    file = out or (folders[0].path if len(folders) == 1 else Path()) / "report.html"
+    for folder in folders:
+        folder.check_free(file)
+    from rayward.report.page import write_report
+
+    print(*write_report(folders, file), file, sep="\n")
 
 
 @labels_app.command(name="export")
@@ -176,6 +279,7 @@ def main() -> None:
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    claim_names()
     try:
         app(prog_name="rayward")
     except (RaywardError, OSError) as error:

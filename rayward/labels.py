@@ -14,7 +14,7 @@ from labeling.store.log import Entry
 from labeling.store.mirror import MirroredLog
 from labeling.store.records import TaskRecord
 from labeling.store.sqlite import SqliteLog
-from rayward.run_folder import RunFolder, replacing
+from rayward.run_folder import RunFolder, writing
 from rayward_core.errors import BadInputError
 from rayward_core.preferences import Clip, Label, Segment
 
@@ -39,9 +39,9 @@ def open_ledger(folder: RunFolder, store: str = SQLITE) -> Ledger:
     return Ledger(MirroredLog(RedisLog(store, folder.read_record()["id"]), SqliteLog(folder.labels)))
 
 
-def reopen_ledger(folder: RunFolder, writing: bool = False) -> Ledger:
+def reopen_ledger(folder: RunFolder, to_write: bool = False) -> Ledger:
     """Readers go to Redis only if the run folder has lost its copy."""
-    if not writing and folder.labels.exists():
+    if not to_write and folder.labels.exists():
         return open_ledger(folder)
     store = folder.read_record()["store"]
     if not folder.labels.exists():
@@ -65,23 +65,18 @@ def read_source(source: str | os.PathLike[str], task: TaskRecord) -> list[Entry]
 
 def export_labels(run: str, file: Path) -> int:
     folder = RunFolder.open(run)
-    if file.exists() and folder.owns(file):
-        raise BadInputError(f"{file} is one of the run's own files; export to another")
-    with contextlib.closing(reopen_ledger(folder)) as ledger:
-        try:
-            with replacing(file) as output:
-                if file.suffix.lower() == ".csv":
-                    archive.write_csv(ledger, output)
-                else:
-                    archive.write_archive(LabelSet.of(ledger), output)
-        except OSError as error:
-            raise BadInputError(f"can't write {file}: {error.strerror}") from None
+    folder.check_free(file)
+    with contextlib.closing(reopen_ledger(folder)) as ledger, writing(file) as output:
+        if file.suffix.lower() == ".csv":
+            archive.write_csv(ledger, output)
+        else:
+            archive.write_archive(LabelSet.of(ledger), output)
         return len(ledger.labels)
 
 
 def import_labels(run: str, file: Path) -> int:
     folder = RunFolder.open(run)
-    with folder.owned(), contextlib.closing(reopen_ledger(folder, writing=True)) as ledger:
+    with folder.owned(), contextlib.closing(reopen_ledger(folder, to_write=True)) as ledger:
         assert ledger.task
         before = len(ledger.labels)
         ledger.append(read_source(file, ledger.task))

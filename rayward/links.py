@@ -40,6 +40,10 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+def owner_link(host: str, port: int, token: str) -> str:
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}/{token}/"
+
+
 def link(owner_url: str, token: str) -> str:
     return f"{owner_url.rsplit('/', 2)[0]}/{token}/"
 

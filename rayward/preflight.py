@@ -6,31 +6,29 @@ import psutil
 
 from actors.cameras import camera_for
 from actors.task import Task
+from labeling.selection import find_selector
 from labeling.teachers import find_teacher
-from rayward import checkpoints
+from rayward import labels
 from rayward.config.schema import Config
-from rayward.run_folder import RunFolder
+from rayward.links import listen
 from rayward.supervisor.job import Job
 from rayward_core.errors import BadInputError
 from replay_server.shard import replay_bytes
 
-PROCESS_BYTES = 350 << 20
+PROCESS_BYTES = 300 << 20
 """About what a role holds before it has any data."""
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def check(config: Config, task: Task) -> Job:
+    """What holds wherever the run goes."""
     human = find_teacher(config.labeling.teacher) is None and config.asks_teacher and config.labeling.labels > 0
-    _check_memory(config, task)
-    if config.learner.device not in ("auto", "cpu"):
+    find_selector(config.labeling.selector)
+    if config.reward_model.loss != "bradley_terry":
         # Imported late, because torch takes over a second to load.
-        from rayward_nets.compute import Compute
+        from reward_model.losses import find_loss
 
-        Compute.choose(task.spec, config.learner.device)
-    if config.run.reward_from:
-        _, spec = checkpoints.load(RunFolder.open(config.run.reward_from), "reward")
-        if spec != task.spec:
-            raise BadInputError(f"the reward of {config.run.reward_from} is for {spec}, and this task has {task.spec}")
+        find_loss(config.reward_model.loss)
     notices = []
     if task.game and config.learns_reward and not config.env.hidden_boxes:
         notices.append(
@@ -39,9 +37,25 @@ def check(config: Config, task: Task) -> Job:
     return Job(config, task, camera_for(task) if human else None, tuple(notices))
 
 
-def _check_memory(config: Config, task: Task) -> None:
-    replay = replay_bytes(task.spec, config.replay, config.actors.chunk_steps)
-    processes = PROCESS_BYTES * (config.actors.count + 3)
+def check_machine(config: Config, task: Task) -> None:
+    """For a run that stays here."""
+    check_memory(config, task, config.actors.count)
+    listen(config.labeling.host, config.labeling.port).close()
+    if config.run.metrics_port:
+        listen("127.0.0.1", config.run.metrics_port).close()
+    labels.check_store(config.labeling.store)
+    if config.learner.device not in ("auto", "cpu"):
+        from rayward_nets.compute import Compute
+
+        Compute.choose(task.spec, config.learner.device)
+
+
+def replay_memory(config: Config, task: Task) -> int:
+    return 0 if config.on_policy else replay_bytes(task.spec, config.replay_in_use, config.actors.chunk_steps)
+
+
+def check_memory(config: Config, task: Task, actors: int) -> None:
+    replay, processes = replay_memory(config, task), PROCESS_BYTES * (actors + 3)
     memory = psutil.virtual_memory().total
     if CONTAINER_LIMIT.is_file() and (limit := CONTAINER_LIMIT.read_text().strip()).isdigit():
         memory = min(memory, int(limit))

@@ -18,7 +18,10 @@ PLAIN_LINE_SECONDS = 5
 def describe(status: Status) -> str:
     """One line."""
     parts = [f"{status['env_steps']:,}/{status['total_steps']:,} steps"]
-    if speed := status["env_steps_per_second"]:
+    speed = status["env_steps_per_second"]
+    if speed and status["state"] == "running":
+        speed = status["recent_steps_per_second"] or speed
+    if speed:
         parts.append(f"{speed:,.0f} steps/s")
     if status["episode_return"] is not None:
         parts.append(f"return {status['episode_return']:,.1f}")
@@ -32,6 +35,8 @@ def describe(status: Status) -> str:
         left = status["total_steps"] - status["env_steps"]
         phase = "starting" if not status["env_steps"] else "warming up" if left else "evaluating"
         parts.append(f"{timedelta(seconds=round(left / speed))} left" if speed and left else phase)
+        if status["bottleneck"] and speed and left:
+            parts.append(f"bottleneck: {status['bottleneck']}")
     return ", ".join(parts)
 
 
@@ -62,7 +67,7 @@ class Display:
             self._console.print(message, soft_wrap=True)
 
     def show(self, status: Status) -> None:
-        if self._page and "url" in (record := self._folder.read_record()):
+        if self._page and (record := self._folder.read_record()).get("url"):
             self._page = False
             for line in links.announcements(record):
                 self.say(line)

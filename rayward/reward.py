@@ -1,7 +1,7 @@
 """A learned reward, outside Ray."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, SupportsFloat
 
 import gymnasium
@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
+from actors.actions import Actions, DiscreteActions
 from rayward.labels import LabelledPair
 from rayward.policy import restore
 from rayward_core.errors import BadInputError
@@ -21,23 +22,20 @@ from reward_model.predictor import RewardPredictor
 class Reward:
     """Call it with an observation and the action taken on it, for the reward that the agent was paid."""
 
-    def __init__(self, predictor: RewardPredictor, encode: Callable[[Any], np.ndarray], actions: Sequence[Any]) -> None:
-        self._predictor, self._encode = predictor, encode
-        self._indices = {_hashable(action): index for index, action in enumerate(actions)}
+    def __init__(self, predictor: RewardPredictor, encode: Callable[[Any], np.ndarray], actions: Actions) -> None:
+        self.predictor, self._encode, self._actions = predictor, encode, actions
 
     def __call__(self, observation: Any, action: Any = None) -> float:
         return self._pay(self._encode(observation), action)
 
     def _pay(self, encoded: np.ndarray, action: Any) -> float:
-        spec = self._predictor.spec
+        spec = self.predictor.spec
         if encoded.shape != spec.observation_shape:
             raise BadInputError(
                 f"this reward takes observations of shape {spec.observation_shape}, not {encoded.shape}"
             )
-        if _hashable(action) not in self._indices:
-            raise BadInputError(f"{action!r} is not one of the task's actions")
-        frames, actions = encoded.reshape(spec.stack, *spec.frame_shape), np.array([self._indices[_hashable(action)]])
-        return float(self._predictor.rewards(frames, np.array([spec.stack - 1]), actions)[0])
+        frames, actions = encoded.reshape(spec.stack, *spec.frame_shape), self._actions.encode(action)[None]
+        return float(self.predictor.rewards(frames, np.array([spec.stack - 1]), actions)[0])
 
     def wrap(self, env: gymnasium.Env) -> gymnasium.Env:
         """The environment, paying this reward. Its own goes to `info["env_reward"]`."""
@@ -48,7 +46,7 @@ class Reward:
 
         `pairs` is an array as `fit_reward` takes it, or the list from `load_labels`.
         """
-        spec = self._predictor.spec
+        spec = self.predictor.spec
         if isinstance(pairs, list) and pairs and isinstance(pairs[0], LabelledPair):
             segments = [segment for label in pairs for segment in label.segments]
         else:
@@ -56,8 +54,8 @@ class Reward:
             if spec != _spec_of(array):
                 raise BadInputError(f"pairs of {array.shape[3]} features don't fit a reward for {spec}")
             segments = _segments_of(array)
-        returns = self._predictor.returns(segments)
-        return self._predictor.preferences(returns.reshape(len(returns), -1, 2)).mean(0)
+        returns = self.predictor.returns(segments)
+        return self.predictor.preferences(returns.reshape(len(returns), -1, 2)).mean(0)
 
 
 class _Paying(gymnasium.Wrapper):
@@ -74,10 +72,6 @@ class _Paying(gymnasium.Wrapper):
         observation, own, terminated, truncated, info = self.env.step(action)
         reward, self._seen = self._pay(self._seen, action), self._encode(observation)
         return observation, reward, terminated, truncated, info | {"env_reward": own}
-
-
-def _hashable(action: Any) -> tuple[Any, ...]:
-    return tuple(np.ravel(action).tolist())
 
 
 def load_reward(run: str | os.PathLike[str]) -> Reward:
@@ -101,7 +95,7 @@ def fit_reward(pairs: ArrayLike, choices: ArrayLike, seed: int = 0) -> Reward:
     # The fitter seeds torch, and the caller's own random numbers should go on as they would have.
     with torch.random.fork_rng(devices=[]):
         predictor = fit_best(_spec_of(array), comparisons, seed)
-    return Reward(predictor, lambda features: np.array(features, np.float32), [None])
+    return Reward(predictor, lambda features: np.array(features, np.float32), DiscreteActions([None]))
 
 
 def _checked_pairs(pairs: Any) -> np.ndarray:

@@ -10,9 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+from rayward.figures import FIGURES
 from rayward_core.errors import BadInputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 STALE_SECONDS = 30
 LIVE_STATES = ("running", "waiting")
 Status = dict[str, Any]
@@ -33,6 +34,16 @@ def replacing(path: Path, durable: bool = True, mode: int = 0o666) -> Iterator[I
         scratch.unlink(missing_ok=True)
 
 
+@contextmanager
+def writing(path: Path) -> Iterator[IO[bytes]]:
+    """For a file that the user names."""
+    try:
+        with replacing(path) as file:
+            yield file
+    except OSError as error:
+        raise BadInputError(f"can't write {path}: {error.strerror}") from None
+
+
 class RunFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).absolute()
@@ -44,6 +55,9 @@ class RunFolder:
         self.labels = self.path / "labels.sqlite"
         self.log = self.path / "supervisor.log"
         self.checkpoints = self.path / "checkpoints"
+        self.training = self.checkpoints / "training.safetensors"
+        self.replay = self.checkpoints / "replay"
+        self.parts = (self.config, self.record, self.summary, self.metrics, self.events, self.labels, self.checkpoints)
 
     @classmethod
     def create(cls, path: str | os.PathLike[str], config: str) -> "RunFolder":
@@ -54,8 +68,7 @@ class RunFolder:
             raise BadInputError(f"{path} already holds a run; choose another --out") from None
         except OSError as error:
             raise BadInputError(f"can't make the run folder {path}: {error.strerror}") from None
-        with replacing(folder.config) as file:
-            file.write(config.encode())
+        folder.write_config(config)
         folder.write_record(id=secrets.token_hex(8), token=secrets.token_urlsafe(24), invitations={})
         return folder
 
@@ -68,9 +81,18 @@ class RunFolder:
             raise BadInputError(f"{path} has format version {version}, which needs a newer Rayward")
         return folder
 
-    def owns(self, file: Path) -> bool:
-        parts = (self.config, self.record, self.summary, self.metrics, self.events, self.labels, self.checkpoints)
-        return any(file.resolve().is_relative_to(part.resolve()) for part in parts)
+    def check_free(self, file: Path) -> None:
+        """For a file that the user wants written."""
+        if file.exists() and any(file.resolve().is_relative_to(part.resolve()) for part in self.parts):
+            raise BadInputError(f"{file} is one of the run's own files; write to another")
+
+    @property
+    def is_on_cluster(self) -> bool:
+        return self.record.exists() and bool(self.read_record().get("cluster"))
+
+    def write_config(self, text: str) -> None:
+        with replacing(self.config) as file:
+            file.write(text.encode())
 
     def read_record(self) -> dict[str, Any]:
         return _read_json(self.record)
@@ -86,20 +108,22 @@ class RunFolder:
             file.write(json.dumps(status | {"heartbeat": time.time()}, indent=2, allow_nan=False).encode())
 
     def read_status(self) -> Status:
-        status = _read_json(self.summary)
+        status: Status = dict.fromkeys([*FIGURES, "bottleneck"]) | _read_json(self.summary)
         if status["state"] in LIVE_STATES and time.time() - status["heartbeat"] > STALE_SECONDS:
             status |= {"state": "failed", "error": "the supervisor stopped without a word", "processes": []}
         return status
 
     @contextmanager
-    def owned(self) -> Iterator[None]:
-        """One process at a time writes to a run. The system lifts the lock however its holder ends."""
+    def owned(self, fetching: bool = False) -> Iterator[int]:
+        """One command at a time writes to a run. The system lifts the lock once all who hold its descriptor end."""
+        if self.is_on_cluster and not fetching:
+            raise BadInputError(f"{self.path} is on a cluster; `rayward stop` ends it there and brings it back")
         with (self.path / ".lock").open("w") as lock:
             try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                fcntl.flock(lock, fcntl.LOCK_EX | (0 if fetching else fcntl.LOCK_NB))
             except BlockingIOError:
                 raise BadInputError(f"{self.path} is in use by another Rayward process; stop that first") from None
-            yield
+            yield lock.fileno()
 
     def is_owned(self) -> bool:
         try:

@@ -19,12 +19,14 @@ def serve(run: str, host: str | None, port: int | None, invited: list[str]) -> N
     links.check_names(invited)
     if invited and folder.is_owned():
         for name in invited:
-            control.request(folder.read_record().get("url", ""), "invitations", {"name": name})
+            token = control.request(folder.read_record().get("url") or "", "invitations", {"name": name})
+            if folder.is_on_cluster:
+                folder.write_record(invitations=folder.read_record()["invitations"] | {name: token})
         _announce(folder)
         return
 
     config = schema.build(schema.read_toml(folder.config))
-    with folder.owned(), contextlib.closing(reopen_ledger(folder, writing=True)) as ledger:
+    with folder.owned(), contextlib.closing(reopen_ledger(folder, to_write=True)) as ledger:
         links.invite(folder, invited)
         last, stop = folder.read_status(), threading.Event()
         desk = Desk(ledger, config.labeling, last["label_budget"])

@@ -9,18 +9,25 @@ from typing import Annotated
 
 import uvicorn
 from fastapi import APIRouter, Depends, FastAPI, HTTPException
+from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
 from labeling.desk import Desk
 from labeling.page.app import Progress, harden, page_router
+from rayward.cluster import transfer
 from rayward.config.schema import Config
-from rayward.links import OWNER, invite, listen
+from rayward.links import OWNER, invite, listen, owner_link
 from rayward.run_folder import RunFolder, Status
+from rayward_core.errors import BadInputError
 from rayward_core.preferences import Clip
 
 
 class _Invitation(BaseModel):
     name: str
+
+
+class _Scaling(BaseModel):
+    actors: int
 
 
 def progress_of(status: Status, demonstration: tuple[int, Clip] | None = None) -> Progress:
@@ -41,6 +48,7 @@ def build_app(
     status: Callable[[], Status],
     progress: Callable[[], Progress],
     stop: Callable[[], None],
+    scale: Callable[[int], None] | None = None,
 ) -> FastAPI:
     record = folder.read_record()
     tokens: dict[str, str] = {OWNER: record["token"], **record["invitations"]}
@@ -66,6 +74,16 @@ def build_app(
             tokens.update(invite(folder, [invitation.name]))
         return tokens[invitation.name]
 
+    @controls.post("/api/scale")
+    def set_actors(scaling: _Scaling) -> None:
+        if not scale:
+            raise BadInputError("the run is not training; give --actors to `rayward resume`")
+        scale(scaling.actors)
+
+    @controls.get("/api/folder")
+    def send_folder() -> StreamingResponse:
+        return StreamingResponse(transfer.packed(folder), media_type="application/x-tar")
+
     app = FastAPI(openapi_url=None)
     harden(app)
     app.include_router(controls, prefix="/{token}")
@@ -78,8 +96,8 @@ def build_app(
 def served(app: FastAPI, folder: RunFolder, host: str, port: int) -> Iterator[None]:
     """Serves from a thread, and puts the owner's link in run.json."""
     listener = listen(host, port)
-    name = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-    folder.write_record(url=f"http://{name}:{listener.getsockname()[1]}/{folder.read_record()['token']}/")
+    name = socket.gethostname() if host in ("0.0.0.0", "::") else host
+    folder.write_record(url=owner_link(name, listener.getsockname()[1], folder.read_record()["token"]))
     # No access log: the paths hold tokens.
     server = uvicorn.Server(
         uvicorn.Config(app, log_level="warning", access_log=False, ws="none", timeout_graceful_shutdown=2)

@@ -1,11 +1,14 @@
 """Experience on its way from actors, through replay, to the learner."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
 from rayward_core.weights import Weights
+
+CHUNK_COLUMNS = ("frames", "actions", "rewards", "discounts", "ahead")
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,11 @@ class Chunk:
     @property
     def step_rows(self) -> np.ndarray:
         return np.flatnonzero(self.ahead)
+
+    @classmethod
+    def join(cls, chunks: Sequence["Chunk"]) -> "Chunk":
+        columns = {name: np.concatenate([getattr(chunk, name) for chunk in chunks]) for name in CHUNK_COLUMNS}
+        return cls(**columns, reward_version=min(chunk.reward_version for chunk in chunks))
 
 
 @dataclass(frozen=True)
@@ -61,6 +69,9 @@ class Policy(Protocol):
 
     def __call__(self, observations: np.ndarray) -> np.ndarray:
         """The best action for each observation."""
+
+    def sample(self, observations: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Actions as the policy takes them in training. A deterministic policy gives its best."""
 
 
 class Scorer(Protocol):

@@ -14,7 +14,7 @@ class TaskSpec:
     """An observation is the last `stack` frames, joined along their first axis.
 
     A frame is a float32 vector, a uint8 image (channels, height, width), or one int64 index below `states`.
-    An action is an index below `actions`.
+    An action is an index below `actions`, or if `continuous`, that many numbers with the bounds at -1 and 1.
     """
 
     kind: ObservationKind
@@ -22,6 +22,15 @@ class TaskSpec:
     actions: int
     stack: int = 1
     states: int = 0
+    continuous: bool = False
+
+    @property
+    def action_shape(self) -> tuple[int, ...]:
+        return (self.actions,) if self.continuous else ()
+
+    @property
+    def action_dtype(self) -> np.dtype:
+        return np.dtype(np.float32 if self.continuous else np.int32)
 
     @property
     def dtype(self) -> np.dtype:

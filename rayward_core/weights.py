@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+State = dict[str, np.ndarray]
+"""All that a role needs to carry on in another process."""
+
 
 @dataclass(frozen=True)
 class Weights:

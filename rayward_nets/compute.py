@@ -2,7 +2,9 @@
 
 import re
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -10,7 +12,7 @@ from torch import Tensor, nn
 
 from rayward_core.errors import BadInputError, unknown
 from rayward_core.specs import TaskSpec
-from rayward_core.weights import Weights
+from rayward_core.weights import State, Weights
 
 # Arrays from Ray's object store are read-only, and nothing here writes to its inputs.
 warnings.filterwarnings("ignore", "The given NumPy array is not writable")
@@ -22,8 +24,8 @@ class Compute:
     dtype: torch.dtype
 
     @classmethod
-    def choose(cls, spec: TaskSpec, device: str = "cpu", precision: str = "auto") -> "Compute":
-        """For images `auto` is a GPU and bf16 where there are such; small networks gain nothing from either."""
+    def choose(cls, spec: TaskSpec, device: str = "cpu", precision: str = "auto", wide: bool = False) -> "Compute":
+        """For images `auto` is a GPU and bf16 where there are such. Other networks gain from bf16 only if `wide`."""
         if device == "auto":
             device = "cuda" if spec.kind == "image" and torch.cuda.is_available() else "cpu"
         if not re.fullmatch(r"cpu|cuda(:\d+)?", device):
@@ -32,7 +34,7 @@ class Compute:
         if place.type == "cuda" and (place.index or 0) >= torch.cuda.device_count():
             raise BadInputError(f"device {device!r} was asked for, but torch sees {torch.cuda.device_count()} GPUs")
         reduced = precision == "bf16" or (precision == "auto" and _has_bf16(place))
-        return cls(place, torch.bfloat16 if reduced and spec.kind == "image" else torch.float32)
+        return cls(place, torch.bfloat16 if reduced and (wide or spec.kind == "image") else torch.float32)
 
     def tensor(self, array: np.ndarray) -> Tensor:
         tensor = torch.from_numpy(array)
@@ -60,3 +62,25 @@ def publish(network: nn.Module, version: int) -> Weights:
 
 def load(network: nn.Module, weights: Weights) -> None:
     network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.arrays.items()})
+
+
+class Stateful(Protocol):
+    def state_dict(self) -> Mapping[str, Any]:
+        """Its own tensors, not copies."""
+
+
+def _tensors(parts: Mapping[str, Stateful]) -> dict[str, Tensor]:
+    return {f"{owner}.{name}": tensor for owner, part in parts.items() for name, tensor in part.state_dict().items()}
+
+
+def state_of(parts: Mapping[str, Stateful]) -> State:
+    # NumPy has no bf16.
+    return {
+        name: (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).cpu().numpy().copy()
+        for name, tensor in _tensors(parts).items()
+    }
+
+
+def restore(parts: Mapping[str, Stateful], state: State) -> None:
+    for name, tensor in _tensors(parts).items():
+        tensor.copy_(torch.from_numpy(state[name]).view(tensor.shape))

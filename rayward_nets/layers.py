@@ -31,15 +31,18 @@ class Inputs(nn.Module):
         self.register_buffer("scale", torch.tensor(1 / 255) if spec.kind == "image" else torch.ones(self.shape))
 
     def calibrate(self, observations: Tensor) -> None:
+        values = observations.float()
+        self.standardise_by(values.mean(0), values.var(0, correction=0))
+
+    def standardise_by(self, mean: Tensor, variance: Tensor) -> None:
         """For images this subtracts the background, which leaves the things that move."""
         if self.spec.kind == "index":
             return
-        values = observations.float()
-        self.centre.copy_(values.mean(0))
+        self.centre.copy_(mean)
         if self.spec.kind == "image":
-            self.scale.copy_(1 / (values - self.centre).std().clamp(min=SMALLEST_PIXEL_SPREAD))
+            self.scale.copy_(1 / variance.mean().sqrt().clamp(min=SMALLEST_PIXEL_SPREAD))
         else:
-            spread = values.std(0, correction=0)
+            spread = variance.sqrt()
             # A feature that has not moved yet tells nothing of its range.
             self.scale.copy_(1 / torch.where(spread > 1e-6, spread, self.centre.abs().clamp(min=1)))
 
@@ -58,7 +61,7 @@ class Inputs(nn.Module):
 
 def _channels_last(images: Tensor) -> Tensor:
     """Bytes [N, C, H, W] as [N, H, W, C]."""
-    if images.shape[1] != 4 or not images.is_cpu:
+    if images.shape[1] != 4 or not images.is_cpu or torch.compiler.is_exporting():
         return torch.stack(images.unbind(1), dim=3)
     # Packing a stack's four bytes into one word is vectorised, and twice as quick as any transposition.
     planes = images.numpy()
@@ -80,6 +83,19 @@ class Dense(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         return torch.addmm(self.bias.to(inputs.dtype), inputs, self.weight.to(inputs.dtype))
+
+
+class MemberDense(nn.Module):
+    """One linear layer for each member of an ensemble, as a single batched product."""
+
+    def __init__(self, members: int, inputs: int, outputs: int) -> None:
+        super().__init__()
+        bound = 1 / math.sqrt(inputs)
+        self.weight = nn.Parameter(torch.empty(members, inputs, outputs).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.empty(members, 1, outputs).uniform_(-bound, bound))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.baddbmm(self.bias.to(inputs.dtype), inputs, self.weight.to(inputs.dtype))
 
 
 class LayerNorm(nn.LayerNorm):

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rayward_core.experience import Batch, Chunk, Errors
+from rayward_core.experience import CHUNK_COLUMNS, Batch, Chunk, Errors
 from rayward_core.specs import TaskSpec
+from rayward_core.weights import State
 from replay_server.settings import ReplaySettings
 from replay_server.sum_tree import SumTree
 
 SMALLEST_ERROR = 1e-3
-# The other columns, and up to four nodes of the sum tree.
-ROW_BYTES_BESIDE_FRAME = 4 * 4 + 4 * 8
+# Three columns beside frames and actions, and up to four nodes of the sum tree.
+OTHER_ROW_BYTES = 3 * 4 + 4 * 8
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ def ring_rows(spec: TaskSpec, settings: ReplaySettings, chunk_steps: int) -> int
 
 def replay_bytes(spec: TaskSpec, settings: ReplaySettings, chunk_steps: int) -> int:
     """The memory that all shards hold once they are full."""
-    return settings.shards * ring_rows(spec, settings, chunk_steps) * (spec.frame_bytes + ROW_BYTES_BESIDE_FRAME)
+    row_bytes = spec.frame_bytes + 4 * math.prod(spec.action_shape) + OTHER_ROW_BYTES
+    return settings.shards * ring_rows(spec, settings, chunk_steps) * row_bytes
 
 
 class Shard:
@@ -59,7 +61,7 @@ class Shard:
     def _allocate(self, rows: int) -> None:
         self._rows = rows
         self._frames = np.zeros((rows, *self._spec.frame_shape), self._spec.dtype)
-        self._actions = np.zeros(rows, np.int32)
+        self._actions = np.zeros((rows, *self._spec.action_shape), self._spec.action_dtype)
         self._rewards = np.zeros(rows, np.float32)
         self._discounts = np.zeros(rows, np.float32)
         self._ahead = np.zeros(rows, np.int32)
@@ -69,7 +71,7 @@ class Shard:
         oldest = min((slot.reward_version for slot in self._slots), default=0)
         return ShardReport(self._transitions, self._priorities.total, oldest)
 
-    def add(self, chunk: Chunk) -> ShardReport:
+    def add(self, chunk: Chunk, priorities: np.ndarray | None = None) -> ShardReport:
         """Copies the chunk in: a view would pin it in Ray's object store."""
         steps = chunk.step_rows
         slot = _Slot(self._make_room(len(chunk), len(steps)), len(chunk), len(steps), chunk.reward_version)
@@ -79,7 +81,7 @@ class Shard:
         self._rewards[rows] = chunk.rewards
         self._discounts[rows] = chunk.discounts
         self._ahead[rows] = chunk.ahead
-        self._priorities[rows.start + steps] = self._fresh_priority
+        self._priorities[rows.start + steps] = self._fresh_priority if priorities is None else priorities
         self._slots.append(slot)
         self._transitions += slot.transitions
         return self.report()
@@ -123,7 +125,7 @@ class Shard:
         oldest = self._slots[0].key
         return Batch(
             observations=self._spec.observations(self._frames, rows),
-            actions=self._actions[rows].astype(np.int64),
+            actions=self._actions[rows],
             returns=returns,
             discounts=discounts,
             next_observations=self._spec.observations(self._frames, rows + horizons),
@@ -147,12 +149,15 @@ class Shard:
         for slot in sorted(self._slots, key=lambda slot: slot.reward_version):
             if slot.reward_version >= reward_version or most_bytes <= 0:
                 break
-            rows = self._rows_of(slot)
-            columns = (self._frames, self._actions, self._rewards, self._discounts, self._ahead)
-            frames, actions, rewards, discounts, ahead = (column[rows] for column in columns)
-            chunks[slot.key] = Chunk(frames, actions, rewards, discounts, ahead, slot.reward_version)
-            most_bytes -= frames.nbytes
+            chunks[slot.key] = self._chunk_in(slot)
+            most_bytes -= chunks[slot.key].frames.nbytes
         return chunks
+
+    def _chunk_in(self, slot: _Slot) -> Chunk:
+        rows = self._rows_of(slot)
+        columns = (self._frames, self._actions, self._rewards, self._discounts, self._ahead)
+        frames, actions, rewards, discounts, ahead = (column[rows] for column in columns)
+        return Chunk(frames, actions, rewards, discounts, ahead, slot.reward_version)
 
     def rescore(self, reward_version: int, rewards: dict[int, np.ndarray]) -> ShardReport:
         """Takes new rewards for those chunks from `stale` that are still here."""
@@ -160,4 +165,28 @@ class Shard:
             if slot.key in rewards:
                 self._rewards[self._rows_of(slot)] = rewards[slot.key]
                 slot.reward_version = reward_version
+        return self.report()
+
+    def get_state(self, from_key: int, most_bytes: int) -> tuple[State, int]:
+        """A part of about `most_bytes`, empty past the end, and the key that the next one is from."""
+        slots = []
+        for slot in self._slots:
+            if slot.key >= from_key and most_bytes > 0:
+                slots.append(slot)
+                most_bytes -= slot.rows * (self._spec.frame_bytes + OTHER_ROW_BYTES)
+        if not slots:
+            return {}, from_key
+        joined = Chunk.join([self._chunk_in(slot) for slot in slots])
+        rows = np.concatenate([slot.key % self._rows + np.arange(slot.rows) for slot in slots])
+        state = {name: getattr(joined, name) for name in CHUNK_COLUMNS}
+        state["priorities"] = self._priorities[rows]
+        state["chunks"] = np.array([(slot.rows, slot.reward_version) for slot in slots])
+        return state, slots[-1].key + 1
+
+    def add_state(self, part: State) -> ShardReport:
+        end = 0
+        for length, reward_version in part["chunks"].tolist():
+            rows = slice(end, end := end + length)
+            chunk = Chunk(**{name: part[name][rows] for name in CHUNK_COLUMNS}, reward_version=reward_version)
+            self.add(chunk, part["priorities"][rows][chunk.step_rows])
         return self.report()

@@ -78,7 +78,7 @@ class Dataset:
         actions = np.concatenate([segment.actions for segment in segments])
         return Minibatch(
             observations=self._spec.observations(frames, (first_frames + repeated_last).reshape(shape)),
-            actions=actions[first_actions + repeated_last].reshape(shape),
+            actions=actions[(first_actions + repeated_last).reshape(shape)],
             real=(steps < lengths).reshape(shape),
             second_preferred=np.array([c.second_preferred for c in chosen], np.float32).reshape(drawn.shape),
         )

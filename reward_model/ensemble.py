@@ -1,28 +1,14 @@
 """Several reward networks, evaluated together."""
 
 import itertools
-import math
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from rayward_core.specs import TaskSpec
-from rayward_nets.layers import ConvStack, Inputs
+from rayward_nets.layers import ConvStack, Inputs, MemberDense
 from reward_model.settings import RewardModelSettings
-
-
-class _MemberDense(nn.Module):
-    """One linear layer per member, as a single batched product."""
-
-    def __init__(self, members: int, inputs: int, outputs: int) -> None:
-        super().__init__()
-        bound = 1 / math.sqrt(inputs)
-        self.weight = nn.Parameter(torch.empty(members, inputs, outputs).uniform_(-bound, bound))
-        self.bias = nn.Parameter(torch.empty(members, 1, outputs).uniform_(-bound, bound))
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        return torch.baddbmm(self.bias.to(inputs.dtype), inputs, self.weight.to(inputs.dtype))
 
 
 class RewardEnsemble(nn.Module):
@@ -42,7 +28,7 @@ class RewardEnsemble(nn.Module):
             self.torsos.extend(torsos)
             width = torsos[0].features
         widths = [width + spec.actions * settings.sees_actions, *settings.hidden, 1]
-        self.layers = nn.ModuleList(_MemberDense(settings.members, *sizes) for sizes in itertools.pairwise(widths))
+        self.layers = nn.ModuleList(MemberDense(settings.members, *sizes) for sizes in itertools.pairwise(widths))
         self.register_buffer("centre", torch.zeros(settings.members, 1))
         self.register_buffer("gain", torch.zeros(settings.members, 1))
 
@@ -58,13 +44,15 @@ class RewardEnsemble(nn.Module):
     def forward(self, observations: Tensor, actions: Tensor) -> Tensor:
         """Raw rewards [members, steps], from each one's own steps [members, steps, ...] or shared [1, steps, ...]."""
         members = self._settings.members
-        features = self.inputs(observations.flatten(0, 1)).unflatten(0, actions.shape)
+        features = self.inputs(observations.flatten(0, 1)).unflatten(0, actions.shape[:2])
         features = features.expand(members, *features.shape[1:])
         if self.torsos:
             features = torch.stack([torso(images) for torso, images in zip(self.torsos, features, strict=True)])
         if self._settings.sees_actions:
-            chosen = functional.one_hot(actions.long(), self._spec.actions).to(features.dtype)
-            features = torch.cat([features, chosen.expand(members, -1, -1)], dim=2)
+            # A Gaussian policy can draw past the bounds, where the environment gets the bound itself.
+            spec = self._spec
+            chosen = actions.clamp(-1, 1) if spec.continuous else functional.one_hot(actions.long(), spec.actions)
+            features = torch.cat([features, chosen.to(features.dtype).expand(members, -1, -1)], dim=2)
         *hidden, last = self.layers
         for layer in hidden:
             features = functional.leaky_relu_(layer(features))

@@ -1,7 +1,9 @@
 """The third process: refits the ensemble as labels arrive, and re-scores replay."""
 
 import copy
+import dataclasses
 import math
+from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,11 +13,11 @@ from torch import Tensor
 from rayward_core.experience import Chunk
 from rayward_core.preferences import Comparison
 from rayward_core.specs import TaskSpec
-from rayward_core.weights import Weights
-from rayward_nets.compute import publish
+from rayward_core.weights import State, Weights
+from rayward_nets.compute import Stateful, publish, restore, state_of
 from rayward_nets.optimisers import Adam
 from reward_model.dataset import Dataset, Minibatch
-from reward_model.losses import preference_loss
+from reward_model.losses import find_loss
 from reward_model.predictor import RewardPredictor
 from reward_model.reports import FitReport
 from reward_model.settings import RewardModelSettings
@@ -25,6 +27,7 @@ VALIDATION_BATCHES = 3
 FIRST_FIT_UPDATES = (100, 5000)
 MOST_REFIT_UPDATES = 1000
 REFERENCE_LABELS = 64
+FRESH_LABELS = 50
 OVERFIT_BAND = (1.1, 1.5)
 # Noiseless labels keep the training loss near its floor at any useful weight; unbounded, L2 would erase the model.
 L2_RANGE = (0.01, 30.0)
@@ -47,12 +50,31 @@ class Fitter:
         self._dataset = Dataset(spec, settings.members, settings.window, seed)
         self._l2 = np.full(settings.members, settings.l2)
         self._calibrated_on = 0
+        self._loss = find_loss(settings.loss)
+        self._foreseen: deque[bool] = deque(maxlen=FRESH_LABELS)
+        self._parts: dict[str, Stateful] = {"ensemble": self._ensemble, "optimiser": self._optimiser}
+
+    def get_state(self) -> State:
+        """Without the labels, which the store has."""
+        counts = np.array([self.predictor.version, self._calibrated_on])
+        return state_of(self._parts) | {"l2": self._l2.copy(), "counts": counts, "foreseen": np.array(self._foreseen)}
+
+    def set_state(self, state: State, added: Sequence[Comparison], withdrawn: Sequence[str]) -> Weights:
+        """`added` and `withdrawn` are all that `fit` had been given by then."""
+        restore(self._parts, state)
+        self._l2 = state["l2"].copy()
+        self.predictor.version, self._calibrated_on = state["counts"].tolist()
+        self._foreseen.extend(state["foreseen"].tolist())
+        self._dataset.change(copy.deepcopy(added), withdrawn)
+        return publish(self._ensemble, self.predictor.version)
 
     def fit(self, added: Sequence[Comparison], withdrawn: Sequence[str] = ()) -> tuple[FitReport, Weights]:
         """Takes the change in the labels since the last call, and trains in proportion to it."""
         # Copies, because views would pin every message in Ray's object store.
         self._dataset.change(copy.deepcopy(added), withdrawn)
         first = self.predictor.version == 0
+        if not first:
+            self._test_on([comparison for comparison in added if comparison.second_preferred != 0.5][-FRESH_LABELS:])
         self.predictor.version += 1
         report = FitReport(self.predictor.version)
         if len(self._dataset):
@@ -61,7 +83,15 @@ class Fitter:
             self._ensemble.normalise_on(
                 self.predictor.raw_on(self._dataset.latest_segments(REFERENCE_LABELS)), self._centred
             )
+        if len(self._foreseen) == FRESH_LABELS:
+            report = dataclasses.replace(report, fresh_accuracy=float(np.mean(self._foreseen)))
         return report, publish(self._ensemble, self.predictor.version)
+
+    def _test_on(self, fresh: Sequence[Comparison]) -> None:
+        if fresh:
+            returns = self.predictor.returns([segment for comparison in fresh for segment in comparison.segments])
+            leads = np.diff(returns.mean(0).reshape(-1, 2))[:, 0]
+            self._foreseen.extend(((leads > 0) == [c.second_preferred > 0.5 for c in fresh]).tolist())
 
     def score(self, chunks: dict[int, Chunk]) -> dict[int, np.ndarray]:
         return {key: self.predictor.score(chunk).rewards for key, chunk in chunks.items()}
@@ -110,7 +140,7 @@ class Fitter:
 
     def _losses(self, batch: Minibatch, rewards: Tensor) -> Tensor:
         targets = torch.from_numpy(batch.second_preferred)
-        return preference_loss(rewards.sum(3), targets, self._settings.random_answers).mean(1)
+        return self._loss(rewards.sum(3), targets, self._settings.random_answers).mean(1)
 
     def _update(self, batch: Minibatch) -> None:
         rewards = self._rewards(batch)

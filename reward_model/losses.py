@@ -1,7 +1,14 @@
-"""The Bradley-Terry model of a teacher (Christiano et al. 2017, section 2.2.3)."""
+"""The Bradley-Terry model of a teacher (Christiano et al. 2017, section 2.2.3), or a loss of the user's."""
+
+from collections.abc import Callable
 
 from torch import Tensor
 from torch.nn import functional
+
+from rayward_core.errors import BadInputError
+from rayward_core.user_code import blaming, find_plug_in
+
+Loss = Callable[[Tensor, Tensor, float], Tensor]
 
 
 def preference(returns: Tensor, random_answers: float) -> Tensor:
@@ -9,6 +16,19 @@ def preference(returns: Tensor, random_answers: float) -> Tensor:
     return (1 - random_answers) * (returns[..., 1] - returns[..., 0]).sigmoid() + random_answers / 2
 
 
-def preference_loss(returns: Tensor, second_preferred: Tensor, random_answers: float) -> Tensor:
+def bradley_terry(returns: Tensor, second_preferred: Tensor, random_answers: float) -> Tensor:
     """Each label's cross-entropy. A tie has the target 0.5."""
     return functional.binary_cross_entropy(preference(returns, random_answers), second_preferred, reduction="none")
+
+
+def find_loss(name: str) -> Loss:
+    loss = find_plug_in("reward loss", name, {"bradley_terry": bradley_terry})
+
+    def checked(returns: Tensor, second_preferred: Tensor, random_answers: float) -> Tensor:
+        with blaming("the reward loss"):
+            losses = loss(returns, second_preferred, random_answers)
+        if not (isinstance(losses, Tensor) and losses.shape == second_preferred.shape and losses.isfinite().all()):
+            raise BadInputError("the reward loss must return a tensor with one finite number for each label")
+        return losses
+
+    return checked

@@ -10,7 +10,7 @@ from rayward_core.preferences import Comparison
 from rayward_core.specs import TaskSpec
 from reward_model.dataset import bootstrap_weights
 from reward_model.fitter import Fitter
-from reward_model.losses import preference_loss
+from reward_model.losses import bradley_terry
 from reward_model.predictor import RewardPredictor
 from reward_model.settings import RewardModelSettings
 
@@ -40,5 +40,5 @@ def _fit(
     sums = (returns.reshape(settings.members, -1, 2) * held_out[..., None]).sum(0)
     means = torch.from_numpy(sums / held_out.sum(0).clip(min=1)[:, None])
     targets = torch.tensor([comparison.second_preferred for comparison in comparisons], dtype=means.dtype)
-    losses = preference_loss(means, targets, settings.random_answers).numpy()
+    losses = bradley_terry(means, targets, settings.random_answers).numpy()
     return fitter.predictor, np.where(held_out.any(0), losses, np.nan)

@@ -5,10 +5,14 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class FitReport:
-    """Means over the members. Accuracy is on held-out labels that are not ties."""
+    """Means over the members. Accuracy is on held-out labels that are not ties.
+
+    `fresh_accuracy` is the whole ensemble's on the latest such labels, each judged before it was trained on.
+    """
 
     version: int = 0
     accuracy: float | None = None
     training_loss: float | None = None
     validation_loss: float | None = None
     l2: float | None = None
+    fresh_accuracy: float | None = None

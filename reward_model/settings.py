@@ -14,6 +14,7 @@ class RewardModelSettings:
     dropout: float = setting(0.0, "Dropout after each convolution.", ge=0, lt=1)
     sees_actions: bool = setting(True, "False predicts the reward from the observation alone.")
     random_answers: float = setting(0.1, "The share of answers assumed to be random.", ge=0, lt=1)
+    loss: str = setting("bradley_terry", "The loss on each label: bradley_terry, or FILE.py:FUNCTION.")
     learning_rate: float = setting(1e-3, "Adam's step size.", gt=0)
     batch_size: int = setting(16, "Labels per member and update.", ge=1, le=4096)
     first_epochs: float = setting(60.0, "Passes over the up-front labels.", gt=0)

@@ -1,6 +1,7 @@
 """From what the user asked for to a full, checked configuration."""
 
 import dataclasses
+import operator
 from pathlib import Path
 
 from actors.task import Task
@@ -11,6 +12,9 @@ from rayward.run_folder import RunFolder
 from rayward_core.errors import BadInputError
 from rayward_core.user_code import anchored
 
+USER_CODE = ("env.id", "labeling.teacher", "labeling.selector", "reward_model.loss")
+"""The settings that can be FILE.py:FUNCTION."""
+
 
 def compose(env: str, asked: Layer) -> tuple[Config, Task]:
     """`env` is an environment or a TOML file. Later wins: defaults, the preset, the file, `asked`."""
@@ -18,25 +22,28 @@ def compose(env: str, asked: Layer) -> tuple[Config, Task]:
     draft = schema.build(asked)
     if not draft.env.id:
         raise BadInputError(f"{env} names no environment: set id under [env]")
-    asked |= {"env.id": anchored(draft.env.id), "labeling.teacher": anchored(draft.labeling.teacher)}
+    asked |= {name: anchored(operator.attrgetter(name)(draft)) for name in USER_CODE if name in asked}
+    asked["run.ship"] = [str(Path(path).absolute()) for path in draft.run.ship]
     for name in ("labels_from", "reward_from"):
         if source := getattr(draft.run, name):
             asked[f"run.{name}"] = str(Path(source).absolute())
 
     task = Task(dataclasses.replace(draft.env, id=asked["env.id"]))
-    tabular = "learner.tabular" not in asked or draft.learner.tabular
-    defaults = defaults_for(task, draft.run, tabular)
+    defaults = defaults_for(task, draft, asked.keys())
     if draft.run.reward_from:
         source = schema.read_toml(RunFolder.open(draft.run.reward_from).config)
         defaults |= {name: value for name, value in source.items() if name.startswith("reward_model.")}
     config = schema.build(defaults | asked)
-    if "replay.capacity" not in asked:
-        # A short run would never use the rest, so it shouldn't be refused for it.
-        config = schema.build(defaults | asked | {"replay.capacity": min(config.replay.capacity, config.run.steps)})
     if config.env != task.settings:
         task = Task(config.env)
-    if config.learner.tabular and task.spec.kind != "index":
-        raise BadInputError("learner.tabular needs Discrete observations")
+    algo = config.run.algo
+    if algo == ("dqn" if task.spec.continuous else "sac"):
+        needs, other = ("discrete", "sac") if task.spec.continuous else ("continuous", "dqn")
+        raise BadInputError(f"{algo.upper()} needs {needs} actions: use --algo {other}, a2c or trpo for this task")
+    if config.learner.tabular and (task.spec.kind, algo) != ("index", "dqn"):
+        raise BadInputError("learner.tabular needs Discrete observations and --algo dqn")
+    if config.on_policy and config.actors.exploration != "policy":
+        raise BadInputError(f"{algo.upper()} learns from its own policy's actions: actors.exploration must be 'policy'")
     if not config.learns_reward and (config.run.labels_from or config.run.reward_from):
         raise BadInputError("--labels-from and --reward-from have no use with --reward env")
     if config.asks_teacher and not (config.labeling.labels or config.run.labels_from):

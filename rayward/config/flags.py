@@ -28,7 +28,7 @@ FLAGS = {
 def layer_from_flags(flags: Mapping[str, Any]) -> dict[str, Any]:
     """A flag that is None was not given."""
     for flag in flags.keys() - FLAGS.keys():
-        raise unknown("argument", flag, [*FLAGS, "settings", "out", "invite", "quiet"])
+        raise unknown("argument", flag, [*FLAGS, "settings", "out", "invite", "address", "detach", "quiet"])
     return {
         FLAGS[flag]: os.fspath(value) if isinstance(value, os.PathLike) else value
         for flag, value in flags.items()

@@ -28,8 +28,8 @@ Layer = dict[str, Any]
 
 @dataclass(frozen=True)
 class RunSettings:
-    algo: Literal["dqn"] = setting("dqn", "The learning algorithm.")
-    preset: Literal["fast", "nature"] = setting("fast", "Where the defaults come from.")
+    algo: Literal["dqn", "sac", "a2c", "trpo"] = setting("dqn", "The learning algorithm.")
+    preset: Literal["fast", "nature", "christiano"] = setting("fast", "Where the defaults come from.")
     reward: Literal["preferences", "env"] = setting("preferences", "Learn from a teacher, or from the environment.")
     steps: int = setting(100_000, "Agent steps, over all actors.", ge=1)
     seed: int = setting(0, "Seeds every role. Runs still differ, as the roles work at their own pace.", ge=0)
@@ -37,7 +37,10 @@ class RunSettings:
     reward_from: str = setting("", "A run whose reward model is used as it is, with no teacher.")
     eval_episodes: int = setting(20, "Greedy episodes on the unmodified task at the end.", ge=0, le=100_000)
     checkpoint_seconds: float = setting(30.0, "Time between checkpoints.", gt=0)
-    dashboard: bool = setting(True, "Start Ray's dashboard.")
+    keep_replay: bool = setting(True, "Save replay when the run stops or finishes, for `rayward resume`.")
+    dashboard: bool = setting(True, "On one machine: start Ray's dashboard.")
+    metrics_port: int = setting(0, "On one machine: the port for Prometheus; 0 takes a free one.", ge=0, le=65_535)
+    ship: tuple[str, ...] = setting((), "On a cluster: files and folders to send, beside those of each FILE.py.")
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,10 @@ class Config:
     reward_model: RewardModelSettings
     pacer: PacerSettings
 
+    def seed(self, role: str, *numbers: int) -> int:
+        entropy = [self.run.seed, *(numbers or [0]), *role.encode()]
+        return int(np.random.SeedSequence(entropy).generate_state(1)[0])
+
     @property
     def learns_reward(self) -> bool:
         return self.run.reward == "preferences"
@@ -71,6 +78,24 @@ class Config:
     @property
     def asks_teacher(self) -> bool:
         return self.learns_reward and not self.run.reward_from
+
+    @property
+    def on_policy(self) -> bool:
+        return self.run.algo in ("a2c", "trpo")
+
+    @property
+    def chunk(self) -> int:
+        """The steps that an actor takes at a time, or for A2C and TRPO, that all take in a round."""
+        return self.actors.envs * self.actors.chunk_steps
+
+    @property
+    def replay_in_use(self) -> ReplaySettings:
+        """A short run would never fill the rest, so it needs no memory for it."""
+        return dataclasses.replace(self.replay, capacity=min(self.replay.capacity, self.run.steps))
+
+    @property
+    def processes(self) -> int:
+        return self.actors.count + self.replay.shards * (not self.on_policy) + 1 + 2 * self.asks_teacher
 
 
 _SECTIONS: dict[str, Any] = {section.name: section.type for section in dataclasses.fields(Config)}

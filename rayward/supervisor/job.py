@@ -5,11 +5,29 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
 from actors.cameras import Camera
 from actors.task import Task
 from rayward.config.schema import Config
+from rayward_core.user_code import FILES_VARIABLE
+
+SHIPPED = Path(__file__).parents[2] / "shipped"
+ROLE_VARIABLES = {
+    # The roles are the parallelism; a pool of threads in each would fight the others.
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "OPENCV_FOR_THREADS_NUM": "1",
+    # Keeps the working folder off the import path.
+    "PYTHONSAFEPATH": "1",
+}
+ROLE_DEFAULTS = {
+    # By default glibc maps each large tensor afresh, and the page faults cost a fifth of an update.
+    "MALLOC_MMAP_THRESHOLD_": str(1 << 30),
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
+    "SDL_VIDEODRIVER": "dummy",
+    "SDL_AUDIODRIVER": "dummy",
+    "PYGAME_HIDE_SUPPORT_PROMPT": "1",
+}
 
 
 @dataclass(frozen=True)
@@ -19,12 +37,15 @@ class Surroundings:
     folder: str = field(default_factory=os.getcwd)
     home: str = field(default_factory=lambda: str(Path.home()))
     import_path: tuple[str, ...] = field(default_factory=lambda: tuple(os.path.abspath(entry) for entry in sys.path))
+    shipped: bool = False
+    """On a cluster the user's files lie under SHIPPED, by their whole paths."""
 
     def enter(self) -> None:
-        os.chdir(self.folder)
-        os.environ["HOME"] = self.home
+        root = str(SHIPPED) if self.shipped else ""
+        os.chdir(root + self.folder)
+        os.environ |= {FILES_VARIABLE: root} if self.shipped else {"HOME": self.home}
         # Last, so that a learner.py or actors/ of the user's can't hide Rayward's.
-        sys.path.extend(entry for entry in self.import_path if entry not in sys.path)
+        sys.path.extend(root + entry for entry in self.import_path if root + entry not in sys.path)
 
 
 @dataclass(frozen=True)
@@ -34,6 +55,5 @@ class Job:
     camera: Camera | None
     """Only for a human teacher."""
     notices: tuple[str, ...] = ()
-
-    def seed(self, role: str, index: int = 0) -> int:
-        return int(np.random.SeedSequence([self.config.run.seed, index, *role.encode()]).generate_state(1)[0])
+    first_step: int = 0
+    """Where a resumed run goes on."""

@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 
 from rayward.run_folder import replacing
+from rayward.supervisor.job import ROLE_DEFAULTS, ROLE_VARIABLES
 
 _PR_SET_CHILD_SUBREAPER = 36
 KEEP_LOCAL = {
@@ -24,30 +25,25 @@ _FORCED = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     # The learner picks its device itself.
     "RAY_EXPERIMENTAL_NOSET_CUDA_VISIBLE_DEVICES": "1",
-    # The roles are the parallelism; a pool of threads in each would fight the others.
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    "OPENCV_FOR_THREADS_NUM": "1",
-    # Keeps the working folder off the import path.
-    "PYTHONSAFEPATH": "1",
 }
 _DEFAULTS = {
-    # By default glibc maps each large tensor afresh, and the page faults cost a fifth of an update.
-    "MALLOC_MMAP_THRESHOLD_": str(1 << 30),
-    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
-    # Nothing is scheduled after the start, so ten reports a second would be wasted.
+    # Little is scheduled after the start, so ten reports a second would be wasted.
     "RAY_raylet_report_resources_period_milliseconds": "1000",
-    "SDL_VIDEODRIVER": "dummy",
-    "SDL_AUDIODRIVER": "dummy",
-    "PYGAME_HIDE_SUPPORT_PROMPT": "1",
 }
 
 
 def environment() -> dict[str, str]:
     """For the supervisor's process. Ray and glibc read these as they load, which is why it is its own process."""
     # Packages installed with `pip --user` would otherwise be looked for under the private home of `running`.
-    return _DEFAULTS | dict(os.environ) | KEEP_LOCAL | _FORCED | {"PYTHONUSERBASE": site.getuserbase()}
+    return (
+        ROLE_DEFAULTS
+        | _DEFAULTS
+        | dict(os.environ)
+        | KEEP_LOCAL
+        | ROLE_VARIABLES
+        | _FORCED
+        | {"PYTHONUSERBASE": site.getuserbase()}
+    )
 
 
 def _keep_usual_token() -> None:
@@ -70,7 +66,7 @@ def private_home() -> Iterator[str]:
 
 
 @contextlib.contextmanager
-def running(roles: int, dashboard: bool) -> Iterator[str | None]:
+def running(roles: int, dashboard: bool, metrics_port: int = 0) -> Iterator[str | None]:
     """Starts Ray and gives its dashboard's address. The caller must lead a session of its own."""
     import ray
 
@@ -83,7 +79,13 @@ def running(roles: int, dashboard: bool) -> Iterator[str | None]:
         # Ray puts the working folder first on each worker's import path.
         os.chdir(private)
         try:
-            context = ray.init("local", num_cpus=roles, include_dashboard=dashboard, dashboard_host="127.0.0.1")
+            context = ray.init(
+                "local",
+                num_cpus=roles,
+                include_dashboard=dashboard,
+                dashboard_host="127.0.0.1",
+                _metrics_export_port=metrics_port or None,
+            )
             yield f"http://{context.dashboard_url}" if context.dashboard_url else None
         finally:
             end_session(os.getsid(0))

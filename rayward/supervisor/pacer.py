@@ -17,12 +17,17 @@ RESCORING_SHARE = 1 / 3
 class Counters:
     """Work that is `granted` includes what is done; the rest of it is in flight."""
 
+    actors: int = 1
     steps_granted: int = 0
     steps: int = 0
     samples_granted: int = 0
     samples: int = 0
     learning_from: int | None = None
-    """The step at which learning began."""
+    """The step at which learning began, or began again."""
+    samples_from: int = 0
+    """The samples by then."""
+    filled_from: int = 0
+    """The step at which replay was last empty."""
     segments: int = 0
     fresh_segments: int = 0
     asked: int = 0
@@ -39,6 +44,14 @@ class Counters:
     rescoring_seconds: float = 0.0
     busy_seconds: float = 0.0
 
+    def begin_learning(self) -> None:
+        if self.learning_from is None:
+            self.learning_from, self.samples_from = self.steps, self.samples_granted
+
+    def refill(self) -> None:
+        """Replay is gone, so the learner waits for a warm-up's worth of new steps."""
+        self.learning_from, self.filled_from = None, self.steps
+
 
 @dataclass(frozen=True)
 class Grants:
@@ -49,36 +62,26 @@ class Grants:
     """Fresh segments that the coming questions are short of."""
     fit: bool = False
     rescore: bool = False
+    learning: bool = False
     waiting_for: str | None = None
     finished: bool = False
 
 
 def pace(config: Config, counters: Counters) -> Grants:
-    pacer = config.pacer
-    chunk = config.actors.envs * config.actors.chunk_steps
-    warmup = schedule.warmup_steps(config)
+    warm_at = counters.filled_from + schedule.warmup_steps(config)
     teaching = _Teaching(config, counters) if config.asks_teacher else None
-    learning = counters.learning_from is not None or (counters.steps >= warmup and (not teaching or teaching.ready))
-
-    origin = counters.steps if counters.learning_from is None else counters.learning_from
-    batch = config.learner.batch_size
-    # One batch on credit starts the learner, and with it the count from `origin`.
-    earned = max(1, int((counters.steps - origin) * pacer.samples_per_insert) // batch) * batch if learning else 0
-    caught_up = counters.samples >= earned
-
+    learning = counters.learning_from is not None or (counters.steps >= warm_at and (not teaching or teaching.ready))
     if learning:
-        lead = CHUNKS_OF_LEAD * chunk * config.actors.count + batch / pacer.samples_per_insert
-        ahead_of_learner = counters.steps_granted >= origin + counters.samples / pacer.samples_per_insert + lead
         held = teaching is not None and teaching.agent_is_ahead
     else:
-        ahead_of_learner = False
-        held = counters.steps_granted >= warmup and not (teaching and teaching.nothing_to_learn_from)
+        held = counters.steps_granted >= warm_at and not (teaching and teaching.nothing_to_learn_from)
     out_of_steps = counters.steps >= config.run.steps
     taught = teaching.grants(learning, blocked=held or out_of_steps) if teaching else _Taught()
-    may_step = not ahead_of_learner and (not held or taught.starved)
-    steps = min(chunk, config.run.steps - counters.steps_granted) if may_step else 0
 
-    idle = steps == 0 and caught_up and counters.steps == counters.steps_granted
+    earned, ahead_of_learner = _share_of_learner(config, counters, learning)
+    may_step = not ahead_of_learner and (not held or taught.starved)
+    steps = min(config.chunk, config.run.steps - counters.steps_granted) if may_step else 0
+    idle = steps == 0 and counters.samples >= earned and counters.steps == counters.steps_granted
     return Grants(
         steps=steps,
         samples=earned - counters.samples_granted,
@@ -86,9 +89,26 @@ def pace(config: Config, counters: Counters) -> Grants:
         segments=taught.segments,
         fit=taught.fit,
         rescore=taught.rescore,
+        learning=learning,
         waiting_for=taught.pending if idle else None,
         finished=idle and out_of_steps and not taught.pending,
     )
+
+
+def _share_of_learner(config: Config, counters: Counters, learning: bool) -> tuple[int, bool]:
+    """The samples that it has earned in all, and whether the actors have to wait for it."""
+    if config.on_policy:
+        return counters.samples_granted, counters.steps_granted > counters.steps
+    if not learning:
+        return counters.samples_granted, False
+    origin, before = counters.learning_from, counters.samples_from
+    if origin is None:
+        origin, before = counters.steps, counters.samples_granted
+    batch, rate = config.learner.batch_size, config.pacer.samples_per_insert
+    # One batch on credit starts the learner, and with it the count from `origin`.
+    earned = before + max(1, int((counters.steps - origin) * rate) // batch) * batch
+    lead = CHUNKS_OF_LEAD * config.chunk * counters.actors + batch / rate
+    return earned, counters.steps_granted >= origin + (counters.samples - before) / rate + lead
 
 
 @dataclass(frozen=True)
@@ -151,7 +171,7 @@ class _Teaching:
         rescore = must_rescore or (counters.replay_stale and counters.rescoring_seconds <= RESCORING_SHARE * allowance)
         fit = wants_fit and (blocked or counters.fitting_seconds <= (1 - RESCORING_SHARE) * allowance)
 
-        next_step = min(config.run.steps, counters.steps_granted + config.actors.envs * config.actors.chunk_steps)
+        next_step = min(config.run.steps, counters.steps_granted + config.chunk)
         soon_due = max(self._due_at(next_step), schedule.upfront_labels(config))
         coming = max(1, soon_due - counters.asked) if counters.asked < config.labeling.labels else 0
         return _Taught(

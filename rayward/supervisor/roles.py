@@ -12,10 +12,10 @@ if TYPE_CHECKING:
     from reward_model.fitter import Fitter
 
 
-def actor(job: Job, index: int) -> "Actor":
+def actor(job: Job, number: int) -> "Actor":
     from actors.actor import Actor
     from actors.recording import Studio
-    from learner.networks import GreedyPolicy
+    from learner.acting import NetworkPolicy
     from rayward_core.user_code import names_a_function
     from reward_model.predictor import RewardPredictor
 
@@ -24,43 +24,50 @@ def actor(job: Job, index: int) -> "Actor":
     studio = None
     if config.asks_teacher:
         studio = Studio(config.labeling.segment_steps, names_a_function(config.labeling.teacher), job.camera)
-    return Actor(job.task, config.actors, GreedyPolicy(spec, config.learner), job.seed("actor", index), scorer, studio)
+    policy = NetworkPolicy(spec, config.learner, config.run.algo)
+    return Actor(job.task, config.actors, policy, job.config.seed("actor", number, job.first_step), scorer, studio)
 
 
-def shard(job: Job, index: int) -> "Shard":
+def shard(job: Job, number: int) -> "Shard":
     from replay_server.shard import Shard
 
-    config = job.config
-    return Shard(
-        job.task.spec, config.replay, config.actors.chunk_steps, config.learner.gamma, job.seed("shard", index)
-    )
+    config, seed = job.config, job.config.seed("shard", number, job.first_step)
+    return Shard(job.task.spec, config.replay_in_use, config.actors.chunk_steps, config.learner.gamma, seed)
 
 
-def learner(job: Job, index: int) -> "Learner":
+def learner(job: Job, number: int) -> "Learner":
+    from learner.a2c import A2C
     from learner.dqn import DQN
+    from learner.sac import SAC
     from learner.tabular import TabularQ
+    from learner.trpo import TRPO
     from rayward_nets.compute import dedicate_process
 
     settings = job.config.learner
     dedicate_process(settings.threads)
-    return TabularQ(job.task.spec, settings) if settings.tabular else DQN(job.task.spec, settings, job.seed("learner"))
+    if settings.tabular:
+        return TabularQ(job.task.spec, settings)
+    algorithm = {"dqn": DQN, "sac": SAC, "a2c": A2C, "trpo": TRPO}[job.config.run.algo]
+    return algorithm(job.task.spec, settings, job.config.seed("learner", number, job.first_step))
 
 
-def sampler(job: Job, index: int) -> "Sampler":
+def sampler(job: Job, number: int) -> "Sampler":
     from labeling.sampler import Sampler
     from labeling.teachers import find_teacher
     from reward_model.predictor import RewardPredictor
 
     settings, predictor = job.config.labeling, RewardPredictor(job.task.spec, job.config.reward_model)
     film = job.camera.film if job.camera else None
-    return Sampler(settings, predictor, job.seed("sampler"), find_teacher(settings.teacher), film)
+    return Sampler(
+        settings, predictor, job.config.seed("sampler", number, job.first_step), find_teacher(settings.teacher), film
+    )
 
 
-def fitter(job: Job, index: int) -> "Fitter":
+def fitter(job: Job, number: int) -> "Fitter":
     from rayward_nets.compute import dedicate_process
     from reward_model.fitter import Fitter
 
     dedicate_process()
     # With no end to an episode, a constant added to the reward changes nothing, and only burdens the learner.
     centred = job.config.env.ending == "hidden"
-    return Fitter(job.task.spec, job.config.reward_model, centred, job.seed("fitter"))
+    return Fitter(job.task.spec, job.config.reward_model, centred, job.config.seed("fitter"))

@@ -1,6 +1,6 @@
 """One training run: hands out the pacer's grants until it is finished or stopped."""
 
-import contextlib
+import functools
 import math
 import statistics
 import threading
@@ -8,22 +8,24 @@ import time
 from collections import Counter
 from collections.abc import Iterable
 
-import ray
-
 from actors.lane import Episode
 from labeling.desk import Desk
 from rayward import checkpoints
 from rayward.run_folder import RunFolder, Status
 from rayward.supervisor import schedule
-from rayward.supervisor.agent_flow import AgentFlow
-from rayward.supervisor.crew import Crew, Ref, fetch
+from rayward.supervisor.agent_flow import Brief
+from rayward.supervisor.crew import Crew, Ref
 from rayward.supervisor.job import Job
+from rayward.supervisor.keeper import POLL_SECONDS, Keeper
+from rayward.supervisor.load import Load
 from rayward.supervisor.pacer import Counters, Grants, pace
+from rayward.supervisor.replay_flow import ReplayFlow
+from rayward.supervisor.round_flow import RoundFlow
 from rayward.supervisor.teaching_flow import TeachingFlow
 from rayward_core.preferences import Clip
+from rayward_core.weights import Weights
 from reward_model.reports import FitReport
 
-POLL_SECONDS = 0.05
 DEMONSTRATION_SECONDS = 15
 ONLY_TIES = (
     'Every label so far is a tie or "can\'t tell", so there is nothing to learn from. The agent plays at random, '
@@ -32,118 +34,146 @@ ONLY_TIES = (
 
 
 class Run:
+    """`status`, `scale` and `log_line` are for other threads."""
+
     def __init__(self, job: Job, crew: Crew, folder: RunFolder, desk: Desk | None, stop: threading.Event) -> None:
-        self._job, self._config, self._crew, self._folder, self._stop = job, job.config, crew, folder, stop
-        self._counters, self._grants = Counters(), Grants()
-        self._agent = AgentFlow(job, crew, self._counters)
+        self._job, self._config, self._crew, self._stop = job, job.config, crew, stop
+        self._counters, self._grants, self._load = Counters(), Grants(), Load()
+        self.scale(job.config.actors.count)
+        self._agent = (RoundFlow if job.config.on_policy else ReplayFlow)(job, crew, self._counters)
         self._teaching = TeachingFlow(job, crew, self._counters, self._agent.replay, desk) if desk else None
-        self._fixed_reward: Ref = None
-        if source := job.config.run.reward_from:
-            self._fixed_reward = ray.put(checkpoints.load(RunFolder.open(source), "reward")[0])
-        self._learning_began = self._last_dispatch = time.monotonic()
+        self._fixed_reward: Ref = (
+            crew.put(checkpoints.load(folder, "reward")[0]) if job.config.run.reward_from else None
+        )
+        self.keeper = Keeper(job, crew, folder, self._counters, self._agent, self._teaching)
+        self.keeper.restore()
+        self._learning_began: tuple[float, int] | None = None
+        self._last_dispatch = time.monotonic()
         self._evaluation: list[Episode] | None = None
-        self._saved_at = time.monotonic()
         self._demonstrated: tuple[float, Ref] = (-math.inf, None)
         self.demonstration: tuple[int, Clip] | None = None
         """The agent's latest behaviour for labellers to watch, with the step that it is from."""
+        self.log_line = ""
+        """Goes to the learner's log."""
 
-    @property
-    def _reward(self) -> Ref:
-        return self._teaching.reward if self._teaching else self._fixed_reward
+    def scale(self, actors: int) -> None:
+        self._crew.placement.check(actors)
+        self._counters.actors = actors
 
     def train(self) -> bool:
-        """Whether the run came to its end."""
+        """Whether the run came to its end. Either way it is saved."""
         while not self._stop.is_set():
             self._dispatch()
-            if self._grants.finished and not any(worker.in_flight for worker in self._crew.workers):
-                return True
-            self._crew.settle(POLL_SECONDS)
-            if time.monotonic() - self._saved_at > self._config.run.checkpoint_seconds:
-                # On a full disk the last checkpoint stands, and the one at the end must succeed.
-                with contextlib.suppress(OSError):
-                    self.save()
-        return False
+            if self._grants.finished and not any(worker.in_flight and worker.process for worker in self._crew.workers):
+                break
+            self._settle()
+            self.keeper.keep_up()
+        policy = self.keeper.save()
+        return policy is not None and not self._stop.is_set() and self._evaluate(policy)
 
     def _dispatch(self) -> None:
+        counters, agent, teaching = self._counters, self._agent, self._teaching
         self._last_dispatch = time.monotonic()
-        if self._counters.learning_from is None:
-            self._learning_began = self._last_dispatch
+        agent.staff()
+        counters.busy_seconds = self._crew.processor_seconds.total()
         while True:
-            if self._teaching:
-                self._teaching.count()
-            self._counters.busy_seconds = self._crew.busy_seconds()
-            grants = self._grants = pace(self._config, self._counters)
+            if teaching:
+                teaching.count()
+            grants = self._grants = pace(self._config, counters)
             if grants.finished:
                 break
-            teaching = self._teaching
-            started = self._agent.learn(grants) or (teaching and (teaching.ask(grants) or teaching.refit(grants)))
-            segments, offer = (teaching.segments_wanted(grants), teaching.offer) if teaching else (0, None)
-            if not (started or self._demonstrate() or self._agent.collect(grants, segments, self._reward, offer)):
+            if grants.learning and not self._learning_began:
+                self._learning_began = self._last_dispatch, counters.steps
+            started = agent.learn(grants) or (teaching and (teaching.ask(grants) or teaching.refit(grants)))
+            brief = teaching.brief(grants) if teaching else Brief(self._fixed_reward)
+            if not (started or self._demonstrate() or agent.collect(grants, brief)):
                 break
+
+    def _settle(self) -> None:
+        crew, agent, waiting_for = self._crew, self._agent, self._grants.waiting_for
+        if self.log_line and agent.learner.process:
+            crew.address(agent.learner, self.log_line)
+            self.log_line = ""
+        shares = {
+            "actors": sum(bool(actor.in_flight) for actor in agent.actors) / len(agent.actors),
+            "labels": waiting_for == "labels",
+            "fitter": waiting_for == "the reward model",
+        }
+        crew.settle(POLL_SECONDS)
+        worked = crew.working_seconds
+        totals = {"learner": worked["learner"], "replay": worked["shard"] / max(1, len(agent.replay.shards))}
+        self._load.note(shares, totals, self._counters.steps)
 
     def _demonstrate(self) -> bool:
         when, policy = self._demonstrated
-        actor, step = self._agent.actors[-1], self._counters.steps
-        news = self._counters.labellers and self._agent.policy != policy
+        actor, step = self._agent.actors[0], self._counters.steps
+        news = self._counters.labellers and self._agent.policy is not None and self._agent.policy is not policy
         if not news or actor.in_flight or time.monotonic() - when < DEMONSTRATION_SECONDS:
             return False
         self._demonstrated = time.monotonic(), self._agent.policy
         actor.call("demonstrate", self._agent.policy, then=lambda clip: setattr(self, "demonstration", (step, clip)))
         return True
 
-    def save(self) -> None:
-        self._saved_at = time.monotonic()
-        if self._agent.policy:
-            checkpoints.save(self._folder, "policy", fetch(self._agent.policy), self._job.task.spec)
-        if self._reward:
-            checkpoints.save(self._folder, "reward", fetch(self._reward), self._job.task.spec)
-
-    def evaluate(self) -> bool:
+    def _evaluate(self, weights: Weights) -> bool:
         """Whether it came to its end; a stop request cuts it short, and then there is no score."""
-        if not self._agent.policy:
-            self._agent.learner.call("weights", then=lambda weights: setattr(self._agent, "policy", ray.put(weights)))
-            while self._agent.learner.in_flight:
-                self._crew.settle(POLL_SECONDS)
-        self.save()
+        seeds = [self._config.seed("evaluation", index) for index in range(self._config.run.eval_episodes)]
+        parts = min(len(seeds), max(1, sum(bool(actor.process) for actor in self._agent.actors)))
+        waiting, policy = [seeds[part::parts] for part in range(parts)], self._crew.put(weights)
         episodes: list[Episode] = []
-        actors = self._agent.evaluate(episodes)
-        while any(actor.in_flight for actor in actors) and not self._stop.is_set():
+        while len(episodes) < len(seeds):
+            if self._stop.is_set():
+                return False
+            for actor in self._agent.actors:
+                if waiting and not actor.in_flight:
+                    share = waiting.pop()
+                    again = functools.partial(waiting.append, share)
+                    actor.call("evaluate", policy, share, then=episodes.extend, lost=again)
             self._crew.settle(POLL_SECONDS)
-        if len(episodes) == self._config.run.eval_episodes:
-            self._evaluation = episodes
-        return self._evaluation is not None
+        self._evaluation = episodes
+        return True
 
     def status(self) -> Status:
-        """Safe to call from another thread."""
-        counters, agent = self._counters, self._agent
-        fit = self._teaching.report if self._teaching else FitReport()
+        counters, agent, workers = self._counters, self._agent, list(self._crew.workers)
+        fit = self._teaching.fit.report if self._teaching else FitReport()
         episodes = list(agent.episodes)
-        learning_seconds = self._last_dispatch - self._learning_began
-        speed = (counters.steps - (counters.learning_from or 0)) / learning_seconds if learning_seconds > 0 else 0.0
-        versions = agent.replay.reward_versions.values()
+        episode_steps, predicted = _mean(episode.steps for episode in episodes), _mean(list(agent.predicted_rewards))
+        began, steps_before = self._learning_began or (self._last_dispatch, 0)
+        seconds = self._last_dispatch - began
+        bottleneck, recent_speed = self._load.recent()
         busy: Counter[str] = Counter()
-        for worker in self._crew.workers:
-            busy.update({worker.role: sum(list(worker.seconds.values()))})
+        for (role, _), processor_seconds in list(self._crew.processor_seconds.items()):
+            busy[role] += processor_seconds
         return {
             "waiting_for": self._grants.waiting_for,
+            "bottleneck": "labels" if self._grants.waiting_for == "labels" else bottleneck,
             "env_steps": counters.steps,
-            "env_steps_per_second": speed,
+            "env_steps_per_second": (counters.steps - steps_before) / seconds if seconds > 0 else 0.0,
+            "recent_steps_per_second": recent_speed,
             "updates": agent.report.updates,
             "samples": counters.samples,
+            "actors": counters.actors,
+            "restarts": self._crew.restarts,
+            "policy_lag": agent.policy_lag,
+            "epsilon": schedule.epsilon(self._config, counters.steps),
             "episode_return": _mean(episode.score for episode in episodes),
-            "episode_steps": _mean(episode.steps for episode in episodes),
+            "episode_steps": episode_steps,
+            "predicted_return": predicted * episode_steps if episode_steps and predicted is not None else None,
             "eval_return": _mean(episode.score for episode in self._evaluation or ()),
             "td_error": agent.report.td_error,
             "mean_value": agent.report.mean_value,
-            "replay_transitions": sum(report.transitions for report in agent.replay.reports),
+            "replay_transitions": agent.replay.transitions,
+            "replay_fill": agent.replay.transitions / self._config.replay_in_use.capacity,
             "reward_accuracy": fit.accuracy,
+            "reward_fresh_accuracy": fit.fresh_accuracy,
             "reward_training_loss": fit.training_loss,
             "reward_validation_loss": fit.validation_loss,
             "reward_l2": fit.l2,
-            "reward_age": fit.version - min(versions, default=0) if fit.version else None,
+            "reward_age": fit.version - min([fit.version, *agent.replay.reward_versions.values()])
+            if fit.version
+            else None,
             "busy_seconds": dict(busy),
-            "processes": [{"role": worker.role, **worker.process} for worker in self._crew.workers if worker.process],
-            "notices": [*self._job.notices, *self._tie_notice()],
+            "processes": [{"role": worker.role, **process} for worker in workers if (process := worker.process)],
+            "notices": [*self._job.notices, *self._tie_notice(), *self._crew.notices()],
         }
 
     def _tie_notice(self) -> list[str]:

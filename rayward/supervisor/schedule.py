@@ -1,7 +1,8 @@
-"""When learning begins, and how many labels are due by each step."""
+"""When learning begins, and how much exploration and how many labels are due by each step."""
 
 import math
 
+from actors.exploration import scheduled_epsilon
 from rayward.config.schema import Config
 
 TIES_IN_WARMUP = 20
@@ -10,6 +11,10 @@ TIES_BUDGET = 0.25
 
 def warmup_steps(config: Config) -> int:
     return max(1, min(config.pacer.warmup_steps, config.run.steps // 2))
+
+
+def epsilon(config: Config, step: int) -> float | None:
+    return scheduled_epsilon(config.actors, step) if config.actors.exploration == "schedule" else None
 
 
 def upfront_labels(config: Config) -> int:

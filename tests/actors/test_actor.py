@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from actors.actions import DiscreteActions
 from actors.actor import Actor, Assignment
 from actors.exploration import LADDER, Explorer, scheduled_epsilon
 from actors.recording import Studio
@@ -76,9 +77,9 @@ def test_a_nan_that_would_be_trained_on_is_refused(name, cause):
 
 
 def explored(settings, global_step):
-    explorer = Explorer(settings, actions=4, rng=np.random.default_rng(0))
+    explorer = Explorer(settings, DiscreteActions([0, 1, 2, 3]), np.random.default_rng(0))
     explorer.plan(2000, global_step, has_policy=True)
-    return np.array([explorer.act(np.full(settings.envs, -1)) for _ in range(2000)])
+    return np.array([explorer.act(settings.envs, lambda envs: np.full(len(envs), -1)) for _ in range(2000)])
 
 
 def test_epsilon_follows_the_global_step_even_in_a_new_actor():

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from actors.spaces import actions_of, observations_of
+from actors.actions import actions_of
+from actors.spaces import observations_of
 from rayward_core.errors import BadInputError
 
 
@@ -34,12 +35,19 @@ def test_images_read_the_same_in_either_order_and_scale(channels_first, top, dty
     [(spaces.Discrete(3, start=4), 3), (spaces.MultiDiscrete([2, 3], start=[1, -1]), 6), (spaces.MultiBinary(3), 8)],
 )
 def test_every_action_is_listed_once(space, count):
-    actions = actions_of(space)
+    actions = actions_of(space).choices
     assert len({str(action) for action in actions}) == count
     assert all(action in space for action in actions)
 
 
-@pytest.mark.parametrize("space", [spaces.Box(-1, 1), spaces.MultiBinary(60)])
-def test_actions_that_dqn_cannot_list_are_refused(space):
-    with pytest.raises(BadInputError, match="DQN"):
+@pytest.mark.parametrize("space", [spaces.Box(-np.inf, 1), spaces.MultiBinary(60), spaces.Text(5)])
+def test_actions_that_can_be_neither_listed_nor_scaled_are_refused(space):
+    with pytest.raises(BadInputError, match="actions"):
         actions_of(space)
+
+
+def test_continuous_actions_span_their_own_bounds_and_never_pass_them():
+    actions = actions_of(spaces.Box(np.float32([[2, -10]]), np.float32([[4, 30]])))
+    decoded = actions.decode(np.array([[-1, 1], [0, 0.5], [7, -7]]))
+    assert [action.tolist() for action in decoded] == [[[2, 30]], [[3, 20]], [[4, -10]]]
+    assert actions.encode(decoded[1]).tolist() == [0, 0.5]

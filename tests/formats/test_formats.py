@@ -32,6 +32,6 @@ def test_version_1_labels_open_whole(v1, source):
 
 
 def test_a_run_from_a_newer_release_is_refused(v1):
-    (v1 / "run" / "run.json").write_text(json.dumps({"format_version": 2}))
+    (v1 / "run" / "run.json").write_text(json.dumps({"format_version": 99}))
     with pytest.raises(rayward.BadInputError, match="needs a newer Rayward"):
         rayward.load_policy(v1 / "run")

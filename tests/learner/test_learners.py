@@ -7,9 +7,9 @@ import torch
 
 from actors.actor import Actor, Assignment
 from actors.settings import ActorSettings
-from learner.base import Minibatch
+from learner.acting import NetworkPolicy
 from learner.dqn import DQN
-from learner.networks import GreedyPolicy
+from learner.off_policy import Minibatch
 from learner.settings import LearnerSettings
 from learner.tabular import TabularQ
 from rayward_core.errors import RaywardError
@@ -55,14 +55,14 @@ def test_the_worked_update_however_often_the_entry_is_drawn(copies):
 def test_actor_replay_and_learner_reach_the_values_of_value_iteration(variant):
     task = samples.task("Corridor")
     settings = LearnerSettings(**{"gamma": 0.8, "batch_size": 64, "target_period": 25, "learning_rate": 3e-3} | variant)
-    policy = GreedyPolicy(task.spec, settings)
+    policy = NetworkPolicy(task.spec, settings)
     replay = Shard(task.spec, ReplaySettings(n_step=1), 32, settings.gamma, seed=0)
     replay.add(Actor(task, ActorSettings(), policy, seed=0).collect(Assignment(1000))[1])
     learner = TabularQ(task.spec, settings) if settings.tabular else DQN(task.spec, settings, seed=0)
     for part in range(20):
         learner.learn(replay.sample(64 * 25, 1.0), progress=(part + 1) / 20)
     policy.load(learner.weights())
-    assert policy.values(np.arange(5)[:, None]) == pytest.approx(Corridor.optimal_values(0.8), abs=0.02)
+    assert policy.outputs(np.arange(5)[:, None]).numpy() == pytest.approx(Corridor.optimal_values(0.8), abs=0.02)
 
 
 def test_the_target_is_copied_every_c_updates_and_rests_between():
@@ -90,9 +90,9 @@ def test_dqn_learns_from_pixels_and_the_policy_agrees_with_it(precision):
     frames[np.arange(len(sides)), 3, 10, 4 + 10 * sides] = 250
     zeros = np.zeros(len(sides), np.float32)
     batch = Batch(frames, actions, (sides == actions).astype(np.float32), zeros, frames, zeros + 1, sides)
-    policy = GreedyPolicy(spec, settings)
+    policy = NetworkPolicy(spec, settings)
     policy.load(DQN(spec, settings, seed=0).learn(batch, progress=0)[2])
-    assert policy.values(frames[:50]) == pytest.approx(np.eye(2)[sides[:50]], abs=0.15)
+    assert policy.outputs(frames[:50]).numpy() == pytest.approx(np.eye(2)[sides[:50]], abs=0.15)
 
 
 def test_adam_matches_torchs_on_channels_last_weights():

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch import tensor
 
-from learner.losses import q_target, td_loss
+from learner.losses import advantages, q_target, soft_target, td_loss
 
 
 def test_the_worked_target():
@@ -30,3 +30,14 @@ def test_huber_clips_the_error_and_weights_scale_it(kind, gradients):
     predictions = tensor([2.0, 1.0], requires_grad=True)
     td_loss(predictions, tensor([4.6, 0.5]), tensor([1.0, 3.0]), kind).backward()
     assert (2 * predictions.grad).tolist() == pytest.approx(gradients)
+
+
+def test_sacs_target_takes_the_lower_critic_and_adds_entropy():
+    critics, log_probs = tensor([[3.0, 50.0], [4.0, 40.0]]), tensor([-2.0, 7.0])
+    targets = soft_target(tensor([1.0, 5.0]), tensor([0.9, 0.0]), critics, log_probs, tensor(0.5))
+    assert targets.tolist() == pytest.approx([1 + 0.9 * (3 + 0.5 * 2), 5])
+
+
+def test_an_advantage_gathers_later_errors_up_to_the_end_of_its_stretch():
+    estimates = advantages(tensor([1.0, 2.0, 4.0, 100.0]), tensor([0.5, 0.5, 0.0, 0.0]))
+    assert estimates.tolist() == [1 + 0.5 * (2 + 0.5 * 4), 2 + 0.5 * 4, 4, 100]

@@ -23,7 +23,10 @@ from tests.support.processes import rayward
         ("CartPole-v1 --teacher nowhere.py:score", "there is no file"),
         ("CartPole-v1 --labels-from nowhere", "there is no file or run"),
         ("CartPole-v1 --store redis://:se/cret@127.0.0.1:1", "%-escaped"),
-        ("Pendulum-v1", "DQN needs Discrete"),
+        ("Pendulum-v1 --algo dqn", "DQN needs discrete actions"),
+        ("CartPole-v1 --algo sac", "SAC needs continuous actions"),
+        ("CartPole-v1 --set labeling.selector=leed", "the nearest is 'lead'"),
+        ("CartPole-v1 --address http://127.0.0.1:1", "no luck with the Ray cluster"),
         ("nowhere.toml", "No such file"),
         ("ALE/Pong-v5 --reward env --preset nature --set replay.capacity=4000000000", "lower replay.capacity"),
     ],
@@ -88,3 +91,19 @@ def test_an_atari_preference_run_hides_endings_and_the_score_or_says_that_it_can
     job = preflight.check(*compose(f"ALE/{game}-v5", {"labeling.teacher": "oracle"}))
     assert (job.config.env.ending, job.config.env.life_loss_ends) == ("hidden", False)
     assert bool(job.config.env.hidden_boxes) == hidden != bool(job.notices)
+
+
+def test_the_christiano_preset_is_the_papers():
+    atari, _ = compose("ALE/Pong-v5", {"run.preset": "christiano"})
+    assert (atari.run.algo, atari.actors.envs, atari.actors.chunk_steps, atari.learner.gamma) == ("a2c", 16, 5, 0.99)
+    assert (atari.learner.learning_rate, atari.learner.decay_share, atari.learner.entropy_bonus) == (7e-4, 1, 0.01)
+    assert (atari.reward_model.scale, atari.reward_model.window, atari.labeling.segment_steps) == (0.05, 3000, 25)
+    assert (atari.labeling.upfront * atari.labeling.labels, atari.pacer.label_margin) == (500, 0)
+    body, _ = compose("Swimmer-v5", {"run.preset": "christiano"})
+    assert (body.run.algo, body.learner.gamma, body.learner.gae_lambda) == ("trpo", 0.995, 0.97)
+    assert (body.learner.entropy_bonus, body.labeling.segment_steps, body.labeling.upfront) == (0.001, 38, 0.25)
+    assert (body.env.ending, body.env.unseen_rewards, body.labeling.rate_halving_steps) == (
+        "hidden",
+        ("reward_ctrl",),
+        2e6,
+    )

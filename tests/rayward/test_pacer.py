@@ -13,10 +13,11 @@ from rayward.supervisor.pacer import Counters, pace
 
 class World:
     def __init__(self, layer, seed=0, decisive_share=1.0, steps_per_segment=5):
-        self.config, self.counters, self.rng = schema.build(layer), Counters(), random.Random(seed)
+        self.config, self.rng = schema.build(layer), random.Random(seed)
+        self.counters = Counters(actors=self.config.actors.count)
         self.decisive_share, self.steps_per_segment = decisive_share, steps_per_segment
         self.work = []
-        self.teacher_is_away = False
+        self.teacher_is_away, self.mishaps = False, 0
 
     def busy(self, role):
         return sum(name == role for name, _ in self.work)
@@ -27,7 +28,7 @@ class World:
             grants = pace(self.config, counters)
             assert min(grants.steps, grants.samples, grants.questions) >= 0
             if grants.samples and self.busy("learn") < 2:
-                counters.learning_from = counters.steps if counters.learning_from is None else counters.learning_from
+                counters.begin_learning()
                 counters.samples_granted += grants.samples
                 self.work.append(("learn", grants.samples))
             elif grants.questions and not self.busy("ask"):
@@ -36,7 +37,9 @@ class World:
                 self.work.append(("ask", grants.questions))
             elif (grants.fit or grants.rescore) and not self.busy("fit") + self.busy("rescore"):
                 self.work.append(("rescore", 0) if grants.rescore else ("fit", counters.unfitted))
-            elif grants.steps and self.busy("collect") < self.config.actors.count:
+            elif grants.steps and self.busy("collect") < counters.actors:
+                if self.config.on_policy and grants.learning:
+                    counters.begin_learning()
                 counters.steps_granted += grants.steps
                 self.work.append(("collect", grants.steps))
             else:
@@ -67,9 +70,24 @@ class World:
             counters.rescoring_seconds += 1
             counters.replay_stale, counters.replay_scored = False, True
 
+    def mishap(self):
+        """Some work is lost, or all of replay with it, or the actors are scaled."""
+        counters, kind = self.counters, self.rng.choice(["collect", "learn", "ask", "fit", "replay", "scale"])
+        if job := next((job for job in self.work if job[0] == kind), None):
+            self.work.remove(job)
+            counters.steps_granted -= job[1] * (kind == "collect")
+            counters.samples_granted -= job[1] * (kind == "learn")
+            counters.asked -= job[1] * (kind == "ask")
+        elif kind == "replay" and not self.config.on_policy:
+            counters.refill()
+        elif kind == "scale":
+            counters.actors = self.rng.randint(1, 9)
+
     def run(self, check=lambda: None):
         """Until nothing more can happen. Returns the last grants."""
         for _ in range(100_000):
+            if self.rng.random() < self.mishaps:
+                self.mishap()
             grants = self.hand_out()
             check()
             ready = [job for job in self.work if not (self.teacher_is_away and job[0] == "answer")]
@@ -125,6 +143,23 @@ def test_every_run_comes_to_its_end_within_its_limits(layer, seed, decisive_shar
     if counters.decisive and counters.segments >= 2:
         assert (counters.answered, counters.unfitted) == (config.labeling.labels, 0)
         assert counters.learning_from is not None
+
+
+@settings(max_examples=300)
+@given(layers, st.integers(0, 9), st.sampled_from(["dqn", "trpo"]))
+def test_every_run_comes_to_its_end_through_losses_and_scaling(layer, seed, algo):
+    world = World(layer | {"run.algo": algo}, seed)
+    config, counters, world.mishaps = world.config, world.counters, 0.3
+
+    def check():
+        assert counters.asked <= config.labeling.labels
+        assert world.busy("collect") <= 1 or not config.on_policy, "a round is under one policy"
+        if counters.learning_from is not None:
+            assert counters.learning_from >= counters.filled_from + schedule.warmup_steps(config)
+
+    assert world.run(check).finished
+    assert counters.steps == config.run.steps
+    assert counters.samples == counters.samples_granted
 
 
 USUAL = {"run.steps": 20_000, "labeling.labels": 200}

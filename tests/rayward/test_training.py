@@ -93,7 +93,6 @@ rayward.train("Local-v0", reward="env", steps=8000, actors=2, shards=3, out="run
 policy = rayward.load_policy("run")
 print([policy.q_values(cell).tolist() for cell in range(10, 15)])
 """
-    script = f"import sys; sys.path.append(sys.path.pop(0))\n{script}"
     result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stderr
     assert np.array(json.loads(result.stdout)) == pytest.approx(Corridor.optimal_values(0.8), abs=1e-3)
@@ -176,14 +175,12 @@ def test_by_default_nothing_listens_beyond_loopback_calls_out_or_outlives_ctrl_c
     assert rayward.load_policy(tmp_path)(np.zeros(4)) in (0, 1)
 
 
-@pytest.mark.parametrize("victim", ["command", "learner"])
-def test_kill_9_leaves_no_process_and_every_label(tmp_path, victim):
+def test_kill_9_of_the_command_leaves_no_process_and_every_label(tmp_path):
     with started("train", "CartPole-v1", "--teacher", "oracle", "--out", tmp_path, *QUICK) as process:
         status = eventually(lambda: (status := read_json(tmp_path / "summary.json")).get("updates") and status)
         family = family_of(process)
-        pids = {role["role"]: role["pid"] for role in status["processes"]} | {"command": process.pid}
-        os.kill(pids[victim], signal.SIGKILL)
+        process.kill()
         eventually(lambda: not alive(family), seconds=30)
     summary = read_json(tmp_path / "summary.json")
-    assert summary["state"] == ("stopped" if victim == "command" else "failed")
+    assert summary["state"] == "stopped"
     assert len(rayward.load_labels(tmp_path)) == summary["labels"] >= status["labels"]

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from actors.stretches import Stretch, pack
+import actors.stretches
+from actors.stretches import Stretch
 from rayward_core.experience import Errors
 from rayward_core.specs import TaskSpec
 from replay_server.routing import choose_shard
@@ -15,6 +16,10 @@ from replay_server.settings import ReplaySettings
 from replay_server.shard import SMALLEST_ERROR, Shard, replay_bytes
 
 GAMMA = 0.5
+
+
+def pack(runs):
+    return actors.stretches.pack(runs, TaskSpec("vector", (1,), actions=2))
 
 
 def shard(stack=1, **settings):
@@ -145,3 +150,18 @@ def test_memory_is_as_predicted_at_most_7500_bytes_a_nature_transition_and_flat_
     assert used[-1] / held <= 7500
     assert used[-1] == pytest.approx(used[0], rel=1e-3)
     assert used[-1] == pytest.approx(replay_bytes(spec, settings, 128), rel=0.01)
+
+
+@given(st.lists(st.integers(1, 6), min_size=1, max_size=12), st.integers(1, 400))
+def test_a_shard_restored_in_parts_holds_the_same_transitions_and_priorities(lengths, most_bytes):
+    numbers, (original, restored) = itertools.count(), (shard(capacity=20, priority_exponent=1) for _ in range(2))
+    for steps in lengths:
+        original.add(pack([stretch(numbers, [1] * steps)]))
+    keys = np.unique(original.sample(5, 1.0).keys)
+    original.reprioritise(Errors(keys, keys + 2.0))
+    part, key = original.get_state(0, most_bytes)
+    while part:
+        restored.add_state(part)
+        part, key = original.get_state(key, most_bytes)
+    assert restored.report().priority_mass == pytest.approx(original.report().priority_mass)
+    np.testing.assert_equal(restored.get_state(0, 10**6)[0], original.get_state(0, 10**6)[0])

@@ -8,7 +8,7 @@ from rayward_core.preferences import Comparison
 from reward_model.dataset import Dataset, bootstrap_weights
 from reward_model.ensemble import RewardEnsemble
 from reward_model.fitter import Fitter, l2_direction
-from reward_model.losses import preference, preference_loss
+from reward_model.losses import bradley_terry, preference
 from reward_model.predictor import RewardPredictor
 from reward_model.settings import RewardModelSettings
 from tests.support.samples import SPEC, segment
@@ -24,7 +24,7 @@ def test_a_tenth_of_the_answers_are_taken_to_be_random():
 
 
 def test_a_tie_is_half_of_each_answer():
-    losses = preference_loss(torch.tensor([[0, math.log(3)]] * 3), torch.tensor([1, 0, 0.5]), 0.1)
+    losses = bradley_terry(torch.tensor([[0, math.log(3)]] * 3), torch.tensor([1, 0, 0.5]), 0.1)
     assert losses.tolist() == pytest.approx([-math.log(0.725), -math.log(0.275), -math.log(0.725 * 0.275) / 2])
 
 

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 
 import psutil
 
+from rayward import control
+
 COMMAND = [sys.executable, "-m", "rayward"]
 QUICK = ["--set", "run.dashboard=false"]
 
@@ -69,3 +71,10 @@ def alive(processes):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+def is_silent(link):
+    try:
+        return not control.status(link)
+    except control.UnreachableError:
+        return True

@@ -1,5 +1,7 @@
 """Tiny environments and teachers, which runs load as FILE.py:FUNCTION."""
 
+import os
+
 import gymnasium
 import numpy as np
 from gymnasium import spaces
@@ -107,3 +109,9 @@ def rewardless():
 def nan_observations():
     env = gymnasium.make("CartPole-v1")
     return gymnasium.wrappers.TransformObservation(env, lambda seen: seen * np.nan, env.observation_space)
+
+
+def crashing():
+    """Takes its whole process with it, as a simulator's segmentation fault does."""
+    env = gymnasium.make("CartPole-v1")
+    return gymnasium.wrappers.TransformReward(env, lambda paid: os._exit(1) if env._elapsed_steps > 5 else paid)

@@ -1,0 +1,58 @@
+"""Scales a live run on a simulator that sleeps 20 ms a step, and measures what a step costs each role."""
+
+import argparse
+import time
+from collections import Counter
+from pathlib import Path
+
+import gymnasium
+import psutil
+
+from rayward import control
+
+STEP_SECONDS = 0.02
+
+
+def sleepy() -> gymnasium.Env:
+    return gymnasium.wrappers.TransformReward(
+        gymnasium.make("CartPole-v1"), lambda paid: time.sleep(STEP_SECONDS) or paid
+    )
+
+
+def reading(run: str, supervisor: psutil.Process) -> tuple[float, int, Counter[str]]:
+    """The time, the steps, and the processor time of each role's whole processes."""
+    status, seconds = control.status(run), Counter(supervisor=sum(supervisor.cpu_times()[:2]))
+    for process in status["processes"]:
+        seconds[process["role"]] += sum(psutil.Process(process["pid"]).cpu_times()[:2])
+    return status["wall_seconds"], status["env_steps"], seconds
+
+
+def main() -> None:
+    from live import live_run, wait_for
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--actors", nargs="+", type=int, default=[2, 16, 48])
+    parser.add_argument("--shards", nargs="+", type=int, default=[1, 2, 4])
+    parser.add_argument("--seconds", type=float, default=12)
+    options = parser.parse_args()
+    for shards in options.shards:
+        flags = f"--reward env --steps 10000000 --actors 2 --shards {shards} --set pacer.warmup_steps=200"
+        with live_run(f"{Path(__file__).absolute()}:sleepy {flags}") as (run, supervisor):
+            for actors in options.actors:
+                control.scale(run, actors)
+                wait_for(run, lambda status, processes=actors + shards + 1: len(status["processes"]) == processes)
+                time.sleep(2)
+                start, steps_before, before = reading(run, supervisor)
+                time.sleep(options.seconds)
+                end, steps, seconds = reading(run, supervisor)
+                steps -= steps_before
+                costs = ", ".join(f"{role} {1e6 * spent / steps:.0f}" for role, spent in (seconds - before).items())
+                print(
+                    f"{shards} shards, {actors} actors: {steps / (end - start):,.0f} steps/s, bottleneck "
+                    f"{control.status(run)['bottleneck']}; microseconds a step: {costs}",
+                    flush=True,
+                )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,17 @@
+# From the repository's root: docker build -f deploy/Dockerfile -t rayward .
+FROM python:3.11-slim
+
+# OSMesa draws MuJoCo's clips with no screen. KubeRay's probes use wget, and the cluster launcher rsync.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends libosmesa6 procps rsync wget \
+    && rm -rf /var/lib/apt/lists/*
+
+COPY . /tmp/rayward
+RUN pip install --no-cache-dir -c /tmp/rayward/constraints.txt /tmp/rayward && rm -rf /tmp/rayward
+
+RUN useradd --create-home --uid 1000 ray && install -d -o ray /runs /tmp/ray
+USER ray
+WORKDIR /home/ray
+# Without these Ray's head asks the clouds' metadata servers where it is, and posts a usage report.
+RUN echo '{}' > ray_bootstrap_config.yaml
+ENV RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9 RAYWARD_RUNS=/runs

@@ -1,0 +1,79 @@
+"""What a job takes along: Rayward itself, the user's files, and the run folder."""
+
+import dataclasses
+import operator
+import os
+import shutil
+import site
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import cloudpickle
+
+from rayward.config.compose import USER_CODE
+from rayward.supervisor.job import SHIPPED, Job, Surroundings
+from rayward_core.errors import BadInputError
+from rayward_core.namesakes import PACKAGES, ROOT
+from rayward_core.user_code import names_a_function
+
+MOST_BYTES = 200 << 20
+MOST_FILES = 20_000
+JOB_FILE = "job.pickle"
+_NOT_SOURCES = {"pyvenv.cfg", "conda-meta", "run.json"}
+"""A folder that holds one of these is an installation or a run."""
+
+
+def add_rayward(bundle: Path) -> None:
+    """So the cluster needs the libraries alone, and runs the version that the user has."""
+    for package in PACKAGES:
+        shutil.copytree(ROOT / package, bundle / package, ignore=shutil.ignore_patterns("__pycache__"))
+
+
+def add_job(bundle: Path, job: Job) -> None:
+    surroundings = dataclasses.replace(Surroundings(), shipped=True)
+    root = bundle / SHIPPED.name
+    for file in user_files(job):
+        (copy := root / file.relative_to("/")).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, copy)
+    (working := root / surroundings.folder.lstrip("/")).mkdir(parents=True, exist_ok=True)
+    (working / "empty folders are not sent").touch()
+    (bundle / JOB_FILE).write_bytes(cloudpickle.dumps(surroundings) + cloudpickle.dumps(job))
+
+
+def user_files(job: Job) -> list[Path]:
+    files: dict[Path, int] = {}
+    size = 0
+    for source in _sources(job):
+        if not source.exists():
+            raise BadInputError(f"run.ship names {source}, which doesn't exist")
+        for file in _files_in(source) if source.is_dir() else [source]:
+            if file not in files:
+                size += files.setdefault(file, file.stat().st_size)
+            if size > MOST_BYTES or len(files) > MOST_FILES:
+                raise BadInputError(
+                    f"{source} would be sent to the cluster, and that takes at most {MOST_BYTES >> 20} MB in "
+                    f"{MOST_FILES:,} files: keep your environment and teacher in a folder of their own"
+                )
+    return list(files)
+
+
+def _sources(job: Job) -> Iterator[Path]:
+    for reference in operator.attrgetter(*USER_CODE)(job.config):
+        if names_a_function(reference):
+            yield Path(reference.rpartition(":")[0]).parent
+    for module in job.task.modules:
+        file = getattr(sys.modules.get(module.partition(".")[0]), "__file__", None)
+        if file and not file.startswith((*site.getsitepackages(), site.getusersitepackages())):
+            yield Path(file).absolute().parent
+    yield from map(Path, job.config.run.ship)
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    """Hidden files stay behind, since that is where keys and passwords live."""
+    for parent, folders, files in os.walk(folder):
+        if parent != str(folder) and _NOT_SOURCES & {*folders, *files}:
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if not name.startswith(".") and name != "__pycache__"]
+        yield from filter(Path.is_file, (Path(parent, name) for name in files if not name.startswith(".")))

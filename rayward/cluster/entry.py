@@ -1,0 +1,81 @@
+"""What a job runs on the cluster's head. It reports through its log, which is all that the user's machine can read."""
+
+import contextlib
+import json
+import os
+import sys
+import threading
+import time
+import urllib.parse
+from collections.abc import Iterator
+from pathlib import Path
+
+import cloudpickle
+import ray
+
+from rayward import labels, serving
+from rayward.cluster import transfer
+from rayward.cluster.bundle import JOB_FILE
+from rayward.cluster.jobs import REPORT_MARK
+from rayward.config import schema
+from rayward.run_folder import RunFolder
+from rayward.supervisor.main import Supervisor
+from rayward_core.errors import RaywardError
+from rayward_core.namesakes import ROOT
+
+HAND_OVER_SECONDS = 3600
+
+
+def _report(**news: object) -> None:
+    print(f"\n{REPORT_MARK}{json.dumps(news)}", flush=True)
+
+
+def _report_port(folder: RunFolder) -> None:
+    _report(port=urllib.parse.urlsplit(folder.read_record()["url"]).port)
+
+
+def train(folder: RunFolder) -> bool:
+    with (ROOT / JOB_FILE).open("rb") as file:
+        surroundings = cloudpickle.load(file)
+        surroundings.enter()
+        job = cloudpickle.load(file)
+
+    @contextlib.contextmanager
+    def cluster() -> Iterator[None]:
+        labels.check_store(job.config.labeling.store)
+        _report_port(folder)
+        ray.init("auto")
+        yield
+
+    folder.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with folder.owned():
+        transfer.copy_run(RunFolder(ROOT / "run"), arriving := folder.path / f".{os.getpid()}")
+        transfer.move_in(arriving, folder)
+        # This machine's clock may differ from the user's.
+        status = json.loads(folder.summary.read_bytes())
+        folder.write_status(status | {"started": time.time() - status["wall_seconds"]})
+        status = Supervisor(folder, job, surroundings).supervise(cluster)
+    _report(status=status)
+    return status["state"] != "failed"
+
+
+def hand_over(folder: RunFolder, host: str, port: str) -> bool:
+    """Serves a run that has ended, until it has been fetched."""
+    if not folder.record.exists():
+        raise RaywardError(f"the cluster has no {folder.path}; `rayward fetch --abandon` keeps what is here")
+    config, fetched, status = schema.build(schema.read_toml(folder.config)), threading.Event(), folder.read_status
+    app = serving.build_app(folder, config, None, status, lambda: serving.progress_of(status()), fetched.set)
+    with folder.owned(), serving.served(app, folder, host, int(port)):
+        _report_port(folder)
+        return fetched.wait(HAND_OVER_SECONDS)
+
+
+def main() -> None:
+    errand, name, *arguments = sys.argv[1:]
+    folder = RunFolder(Path(os.environ.get("RAYWARD_RUNS", "~/rayward-runs"), name).expanduser())
+    try:
+        done = train(folder) if errand == "train" else hand_over(folder, *arguments)
+    except RaywardError as error:
+        _report(error=str(error))
+        done = False
+    sys.exit(not done)

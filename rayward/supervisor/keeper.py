@@ -1,0 +1,148 @@
+"""Taking a run's checkpoints, and going on from one."""
+
+import contextlib
+import itertools
+import math
+import time
+from collections.abc import Callable
+
+from rayward import checkpoints
+from rayward.checkpoints import Position, Training
+from rayward.run_folder import RunFolder
+from rayward.supervisor.agent_flow import AgentFlow
+from rayward.supervisor.crew import Crew, Worker
+from rayward.supervisor.job import Job
+from rayward.supervisor.pacer import Counters
+from rayward.supervisor.teaching_flow import Fit, TeachingFlow
+from rayward_core.errors import BadInputError
+from rayward_core.weights import State, Weights
+
+REPLAY_PART_BYTES = 64 << 20
+POLL_SECONDS = 0.05
+
+
+class Keeper:
+    def __init__(
+        self,
+        job: Job,
+        crew: Crew,
+        folder: RunFolder,
+        counters: Counters,
+        agent: AgentFlow,
+        teaching: TeachingFlow | None,
+    ) -> None:
+        self._job, self._crew, self._folder = job, crew, folder
+        self._counters, self._agent, self._teaching = counters, agent, teaching
+        self._due_at = time.monotonic() + job.config.run.checkpoint_seconds
+        self._policy: Weights | None = None
+
+    def _wait(self, until: Callable[[], object]) -> None:
+        while not until():
+            self._crew.settle(POLL_SECONDS)
+
+    def restore(self) -> None:
+        """From the folder's checkpoint, if it has one."""
+        if not (saved := checkpoints.load_training(self._folder)):
+            return
+        counters, agent, position = self._counters, self._agent, saved.position
+        counters.steps = counters.steps_granted = position.steps
+        counters.samples = counters.samples_granted = position.samples
+        counters.filled_from = position.filled_from
+        agent.episodes.extend(position.episodes)
+        agent.learner_state = saved.learner
+        agent.restore_learner()
+        if teaching := self._teaching:
+            teaching.fit = Fit(position.fitted_changes, position.fit, saved.fitter)
+            teaching.restore_fitter()
+            self._wait(lambda: teaching.weights or not saved.fitter)
+        if agent.replay.shards:
+            self._restore_replay(position.replay_parts)
+
+    def _restore_replay(self, parts: int) -> None:
+        replay = self._agent.replay
+        # A power cut can take parts with it, and the rest serves as well.
+        with contextlib.suppress(BadInputError):
+            for number, index in zip(range(parts), itertools.cycle(range(len(replay.shards)))):
+                replay.update(index, "add_state", checkpoints.load_replay_part(self._folder, number))
+                self._wait(lambda: not any(shard.in_flight for shard in replay.shards))
+        if not replay.transitions:
+            self._counters.refill()
+
+    def keep_up(self) -> None:
+        """Starts a checkpoint when one is due."""
+
+        def rest() -> None:
+            self._due_at = time.monotonic() + self._job.config.run.checkpoint_seconds
+
+        def write(checkpoint: tuple[State, Weights]) -> None:
+            self._take(checkpoint)
+            # On a full disk the last checkpoint stands, and the one at the end must succeed.
+            with contextlib.suppress(OSError):
+                self._write()
+            rest()
+
+        if time.monotonic() > self._due_at and self._agent.learner.process:
+            self._due_at = math.inf
+            self._agent.learner.call("checkpoint", then=write, lost=rest)
+
+    def _take(self, checkpoint: tuple[State, Weights]) -> None:
+        self._agent.learner_state, self._policy = checkpoint
+
+    def save(self) -> Weights | None:
+        """Takes a checkpoint now, with replay, and returns its policy."""
+        learner = self._agent.learner
+        if not (learner.process or self._counters.steps):
+            return None
+        self._policy = None
+        while not self._policy:
+            learner.call("checkpoint", then=self._take)
+            self._wait(lambda: not learner.in_flight)
+        self._write()
+        if self._job.config.run.keep_replay and self._agent.replay.transitions:
+            try:
+                self._write_training(replay_parts=self._save_replay())
+            except OSError:
+                checkpoints.discard_replay(self._folder)
+        return self._policy
+
+    def _write(self) -> None:
+        """What the supervisor holds."""
+        spec = self._job.task.spec
+        if self._teaching and self._teaching.weights:
+            checkpoints.save(self._folder, "reward", self._teaching.weights, spec)
+        if self._policy:
+            checkpoints.save(self._folder, "policy", self._policy, spec)
+            self._write_training(replay_parts=0)
+            checkpoints.discard_replay(self._folder)
+
+    def _write_training(self, replay_parts: int) -> None:
+        counters, agent, fit = self._counters, self._agent, self._teaching.fit if self._teaching else Fit()
+        position = Position(
+            counters.steps,
+            counters.samples,
+            counters.filled_from,
+            fit.changes,
+            fit.report,
+            [*agent.episodes],
+            replay_parts,
+        )
+        checkpoints.save_training(self._folder, Training(position, agent.learner_state, fit.state))
+
+    def _save_replay(self) -> int:
+        """A part from each shard in turn, which keeps them roughly in the order of their age."""
+        keys, parts = dict.fromkeys(self._agent.replay.shards, 0), 0
+        while keys:
+            for shard in list(keys):
+                part, keys[shard] = self._part_of(shard, keys[shard])
+                if part:
+                    checkpoints.save_replay_part(self._folder, parts, part)
+                    parts += 1
+                else:
+                    del keys[shard]
+        return parts
+
+    def _part_of(self, shard: Worker, key: int) -> tuple[State, int]:
+        replies: list[tuple[State, int]] = []
+        shard.call("get_state", key, REPLAY_PART_BYTES, then=replies.append, lost=lambda: replies.append(({}, key)))
+        self._wait(lambda: replies)
+        return replies[0]

@@ -1,0 +1,87 @@
+"""For DQN and SAC: experience from actors to shards to the learner, and policy weights back."""
+
+import itertools
+
+import numpy as np
+
+from actors.actor import ActorReport, Assignment
+from learner.reports import LearnerReport
+from rayward.supervisor.agent_flow import AgentFlow, Brief
+from rayward.supervisor.crew import Crew, Ref
+from rayward.supervisor.job import Job
+from rayward.supervisor.pacer import Counters, Grants
+from rayward.supervisor.replay import Replay
+from replay_server.routing import choose_shard
+
+BATCHES_IN_FLIGHT = 2
+"""One that the learner works on, and one on its way."""
+BATCH_BYTES = 16 << 20
+UPDATES_PER_CALL = 20
+CHUNKS_WAITING_PER_SHARD = 4
+
+
+class ReplayFlow(AgentFlow):
+    def __init__(self, job: Job, crew: Crew, counters: Counters) -> None:
+        super().__init__(job, crew, counters)
+        self.replay = Replay(crew, job.config.replay.shards, counters)
+        self._rng = np.random.default_rng(job.config.seed("routing"))
+        self._next_shard = itertools.cycle(range(job.config.replay.shards))
+
+    def collect(self, grants: Grants, brief: Brief) -> bool:
+        """Gives a chunk to an idle actor, if the pacer allows it and the shards keep up."""
+        counters, steps, updates = self._counters, grants.steps, self.report.updates
+        if not steps or max(shard.in_flight for shard in self.replay.shards) >= CHUNKS_WAITING_PER_SHARD:
+            return False
+        actor = next((actor for actor in self.actors[: counters.actors] if not actor.in_flight), None)
+        if not actor:
+            return False
+
+        def settled(stored: bool) -> None:
+            if stored:
+                counters.steps += steps
+            else:
+                counters.steps_granted -= steps
+
+        def collected(report: ActorReport, chunk: Ref, candidates: Ref) -> None:
+            self.policy_lag = max(0, self.report.updates - updates)
+            self.replay.update(next(self._next_shard), "add", chunk, then=settled)
+            self._note(report, candidates, brief)
+
+        assignment = Assignment(steps, counters.steps_granted, brief.segments)
+        counters.steps_granted += steps
+        actor.call(
+            "collect", assignment, self.policy, brief.reward, kept=2, then=collected, lost=lambda: settled(False)
+        )
+        return True
+
+    def learn(self, grants: Grants) -> bool:
+        counters, size = self._counters, self._config.learner.batch_size
+        if not grants.samples or self.learner.in_flight >= BATCHES_IN_FLIGHT:
+            return False
+        counters.begin_learning()
+        rows = min(grants.samples, self._most_rows() // size * size or size)
+        counters.samples_granted += rows
+        index, mean_priority = choose_shard(self.replay.reports, self._rng)
+        shard = self.replay.shards[index]
+        batch, source = shard.send("sample", rows, mean_priority), shard.name
+
+        def learned(report: LearnerReport, errors: Ref, policy: Ref) -> None:
+            counters.samples += rows
+            self.report, self.policy = report, policy
+            # The keys mean nothing to a shard's replacement.
+            if self._config.replay.priority_exponent and shard.name == source:
+                self.replay.update(index, "reprioritise", errors)
+
+        def lost() -> None:
+            counters.samples_granted -= rows
+            self._crew.address(shard)
+
+        self.learner.call("learn", batch, counters.steps / self._config.run.steps, kept=2, then=learned, lost=lost)
+        return True
+
+    def _most_rows(self) -> int:
+        """Enough to make a call's own cost small, by either measure, but no more than one chunk earns."""
+        config, spec = self._config, self._job.task.spec
+        earned = config.chunk * config.pacer.samples_per_insert
+        by_bytes = BATCH_BYTES / (2 * spec.stack * spec.frame_bytes + 32)
+        return int(min(earned, max(by_bytes, UPDATES_PER_CALL * config.learner.batch_size)))

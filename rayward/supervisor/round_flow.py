@@ -1,0 +1,68 @@
+"""For A2C and TRPO: rounds of a fixed size under one policy and one reward model, straight to the learner."""
+
+import numpy as np
+
+from actors.actor import Assignment
+from learner.reports import LearnerReport
+from rayward.supervisor.agent_flow import AgentFlow, Brief
+from rayward.supervisor.crew import Crew, Ref
+from rayward.supervisor.job import Job
+from rayward.supervisor.pacer import Counters, Grants
+from rayward.supervisor.replay import Replay
+
+
+class RoundFlow(AgentFlow):
+    def __init__(self, job: Job, crew: Crew, counters: Counters) -> None:
+        super().__init__(job, crew, counters)
+        self.replay = Replay(crew, 0, counters)
+
+    def learn(self, grants: Grants) -> bool:
+        """`collect` hands the learner its work."""
+        return False
+
+    def collect(self, grants: Grants, brief: Brief) -> bool:
+        counters, steps = self._counters, grants.steps
+        chunks = self._share_out(steps, brief) if steps else []
+        if not chunks:
+            return False
+        counters.steps_granted += steps
+        # A scrap at the run's end would make for a step of mostly noise.
+        learning = grants.learning and self.policy is not None and 2 * steps >= self._config.chunk
+
+        def done(report: LearnerReport, policy: Ref) -> None:
+            counters.steps += steps
+            self.policy = policy
+            if learning:
+                self.report = report
+                counters.samples = counters.samples_granted = counters.samples + steps
+
+        def lost() -> None:
+            counters.steps_granted -= steps
+
+        if learning:
+            counters.begin_learning()
+        work = ("learn", counters.steps / self._config.run.steps) if learning else ("observe",)
+        self.learner.call(*work, *chunks, kept=1, then=done, lost=lost)
+        if self._config.run.algo == "trpo":
+            self.learner.call("catch_up")
+        return True
+
+    def _share_out(self, steps: int, brief: Brief) -> list[Ref]:
+        """The round's environments go to the actors that have started, as evenly as they can."""
+        actors = [actor for actor in self.actors[: self._counters.actors] if actor.process]
+        envs = self._config.actors.envs
+        steps_of_env = steps // envs + (np.arange(envs) < steps % envs)
+        chunks = []
+        for actor, share in zip(actors, np.array_split(steps_of_env, len(actors) or 1), strict=False):
+            if own := int(share.sum()):
+                segments = -(-brief.segments * own // steps)
+                chunk, _ = actor.call(
+                    "collect",
+                    Assignment(own, self._counters.steps, segments, len(share)),
+                    self.policy,
+                    brief.reward,
+                    kept=2,
+                    then=lambda report, _, candidates: self._note(report, candidates, brief),
+                )
+                chunks.append(chunk)
+        return chunks

@@ -1,0 +1,91 @@
+"""Runs as jobs on a cluster of several nodes."""
+
+import json
+import os
+import shutil
+
+import pytest
+
+import rayward
+from rayward import control, preflight
+from rayward.cluster import bundle
+from rayward.config.compose import compose
+from tests.support import processes
+from tests.support.cluster import ACCESS, running_cluster
+from tests.support.processes import eventually, read_json
+
+PROJECT = {
+    "pole.py": "import gymnasium, helper\ndef make(): return gymnasium.make(open(helper.ASSET).read())",
+    "helper.py": "ASSET = 'assets/name.txt'",
+    "assets/name.txt": "CartPole-v1",
+    "teacher.py": "def upright(segment): return len(segment.actions)",
+    ".env": "SECRET=1",
+    "old-run/run.json": "{}",
+}
+
+
+@pytest.fixture
+def project(tmp_path):
+    for name, text in PROJECT.items():
+        (file := tmp_path / "project" / name).parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text)
+    return tmp_path / "project"
+
+
+def command(*arguments, **options):
+    return processes.rayward(*arguments, env=os.environ | ACCESS, **options)
+
+
+def nodes_of(status, role):
+    return {process["node"] for process in status["processes"] if process["role"] == role}
+
+
+def test_a_run_is_sent_to_a_cluster_scaled_onto_a_new_node_outlives_a_dead_one_and_comes_home(project, tmp_path):
+    run = tmp_path / "run"
+    with running_cluster() as cluster:
+        first_nodes = {cluster.add_node(), cluster.add_node()}
+        flags = ["--teacher", "teacher.py:upright", "--shards", 2, "--steps", 150_000, "--out", run, "--detach"]
+        started = command("train", "pole.py:make", *flags, "--address", cluster.address, cwd=project)
+        assert started.returncode == 0, started.stderr
+        # From here on the cluster has only what it was sent.
+        shutil.move(project, tmp_path / "away")
+        link = processes.link_of(run)
+        status = eventually(lambda: (status := control.status(link))["updates"] and status)
+        assert nodes_of(status, "shard") == first_nodes
+        assert "the cluster can have 4" in command("scale", run, "--actors", 50).stderr
+        assert "is on a cluster" in command("serve", run).stderr
+
+        new_node = cluster.add_node()
+        assert command("scale", run, "--actors", 2).returncode == 0
+        eventually(lambda: new_node in nodes_of(control.status(link), "actor"))
+        assert command("fetch", run).stdout.startswith("running")
+        assert rayward.load_labels(run)
+
+        (victim,) = nodes_of(status := control.status(link), "learner")
+        assert status["env_steps"] < 100_000
+        cluster.kill_node(victim)
+        eventually(lambda: processes.is_silent(link), seconds=180)
+        assert eventually(lambda: json.loads(command("status", run, "--json").stdout)["state"] == "finished")
+        assert command("fetch", run).stdout.startswith("finished")
+        shutil.move(tmp_path / "away", project)
+
+        summary = read_json(run / "summary.json")
+        assert (summary["env_steps"], summary["labels"], len(rayward.load_labels(run))) == (150_000, 200, 200)
+        assert summary["restarts"] >= 1
+        assert summary["eval_return"] >= 300
+        assert "200 labels" in (run / "supervisor.log").read_text()
+
+        resumed = command("resume", run, "--steps", 152_000, "--address", cluster.address, cwd=project)
+        assert resumed.stdout.startswith("finished: 152,000"), resumed.stderr
+        assert read_json(run / "summary.json")["replay_transitions"] > 10_000
+
+
+def test_hidden_files_and_other_runs_stay_at_home_and_too_much_is_refused(project, monkeypatch):
+    monkeypatch.chdir(project)
+    job = preflight.check(*compose("pole.py:make", {"run.reward": "env"}))
+    sent = {str(file.relative_to(project)) for file in bundle.user_files(job)}
+    assert sent == PROJECT.keys() - {".env", "old-run/run.json"}
+    with (project / "huge.bin").open("wb") as file:
+        file.truncate(bundle.MOST_BYTES)
+    with pytest.raises(rayward.BadInputError, match="at most 200 MB"):
+        bundle.user_files(job)

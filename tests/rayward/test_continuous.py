@@ -1,0 +1,54 @@
+import gymnasium
+import numpy as np
+import pytest
+
+import rayward
+from actors.actor import Actor, Assignment
+from actors.cameras import camera_for, photograph
+from actors.recording import Studio
+from actors.settings import ActorSettings
+from rayward.config.compose import compose
+from tests.support.inline import train_inline
+
+
+def test_sac_swings_the_pendulum_up_from_40_labels_and_the_learned_reward_ranks_as_the_true_one(tmp_path):
+    settings = {"labeling.teacher": "oracle", "labeling.labels": 40}
+    assert train_inline("Pendulum-v1", tmp_path, settings)["eval_return"] > -300
+    env = rayward.load_reward(tmp_path).wrap(gymnasium.make("Pendulum-v1"))
+    steps = [env.reset(seed=seed) and env.step(np.float32([0])) for seed in range(100)]
+    assert np.corrcoef([(paid, info["env_reward"]) for _, paid, *_, info in steps], rowvar=False)[0, 1] > 0.8
+
+
+@pytest.mark.parametrize(
+    ("env", "algo", "reward", "steps", "least"),
+    [("CartPole-v1", "a2c", "preferences", 60_000, 200), ("InvertedPendulum-v5", "trpo", "env", 100_000, 200)],
+)
+def test_policy_gradients_learn(tmp_path, env, algo, reward, steps, least):
+    settings = {"run.algo": algo, "run.reward": reward, "labeling.teacher": "oracle", "run.steps": steps}
+    assert train_inline(env, tmp_path, settings | {"run.eval_episodes": 5})["eval_return"] > least
+
+
+def test_a_bodys_teacher_sees_no_torque_cost_and_a_penalty_for_the_fall_that_the_agent_is_not_told_of():
+    config, task = compose("Hopper-v5", {"run.preset": "christiano"})
+    actor = Actor(task, ActorSettings(envs=1), None, seed=0, studio=Studio(200, playback=True))
+    report, chunk, (candidate,) = actor.collect(Assignment(200, segments=1))
+    seen = np.array([info["reward_forward"] + info["reward_survive"] for info in candidate.playback.infos])
+    falls = np.cumsum([episode.steps for episode in report.episodes]) - 1
+    seen[falls] -= config.env.end_penalty
+    assert len(falls) > 2
+    assert candidate.true_rewards == pytest.approx(seen)
+    assert chunk.discounts[chunk.step_rows].all()
+
+
+def test_a_bodys_clip_is_drawn_from_its_joints_and_shows_what_a_live_picture_would():
+    _, task = compose("Hopper-v5", {})
+    camera = camera_for(task)
+    with task.make(render=True) as env:
+        env.reset(seed=3)
+        first = photograph(env)
+        for _ in range(25):
+            env.step(np.ones(3))
+        env.unwrapped.set_state(env.unwrapped.data.qpos, env.unwrapped.data.qvel)
+        live, pose = photograph(env), camera.pose(env)
+    assert not camera.costly_poses
+    assert abs(camera.picture(pose).astype(int) - live).mean() < 0.2 < abs(first.astype(int) - live).mean()

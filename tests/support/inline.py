@@ -1,0 +1,83 @@
+"""A whole run in this process, which saves starting Ray where only the learning is in question."""
+
+import contextlib
+import threading
+import time
+from collections import Counter, deque
+
+import torch
+
+from labeling.desk import Desk
+from rayward import preflight
+from rayward.config.compose import compose
+from rayward.labels import open_ledger
+from rayward.new_run import create_run
+from rayward.supervisor.crew import Worker
+from rayward.supervisor.metrics import MetricsLog
+from rayward.supervisor.placement import Placement
+from rayward.supervisor.run import Run
+
+
+class InlineWorker(Worker):
+    def send(self, method, *arguments):
+        return getattr(self.handle, method)(*arguments)
+
+
+class InlineCrew:
+    """Calls are carried out at once, and their callbacks come in order. A reference is its value."""
+
+    restarts = 0
+
+    def __init__(self, job, watch):
+        self.job, self.watch, self.placement, self.workers, self.replies = job, watch, Placement(job), [], deque()
+        self.processor_seconds, self.working_seconds = Counter(), Counter()
+
+    def hire(self, build, replaced=None):
+        worker = InlineWorker(self, build, replaced)
+        worker.handle, worker.process = build(self.job, len(self.workers)), {"pid": 0}
+        self.workers.append(worker)
+        return worker
+
+    def submit(self, worker, method, results, arguments):
+        start = time.process_time()
+        result = worker.send(method, *arguments)
+        self.processor_seconds[worker.role, method] += time.process_time() - start
+        return [result] if results == 1 else result
+
+    def expect(self, result, call):
+        call.worker.in_flight += 1
+        self.replies.append((result, call))
+
+    def settle(self, timeout):
+        result, call = self.replies.popleft()
+        call.worker.in_flight -= 1
+        call.then(result)
+        self.watch()
+
+    def put(self, value):
+        return value
+
+    def notices(self):
+        return []
+
+
+def train_inline(env, out, settings):
+    """Returns the summary, and leaves a run folder as `rayward.train` does."""
+    job = preflight.check(*compose(env, settings | {"learner.threads": 1, "run.keep_replay": False}))
+    folder = create_run(job, out, time.time())
+    first, metrics, desk = folder.read_status(), MetricsLog(folder, job), None
+
+    def status():
+        labels = desk.tally().answered if desk else 0
+        return first | run.status() | {"labels": labels, "wall_seconds": time.time() - first["started"]}
+
+    with contextlib.ExitStack() as resources:
+        resources.callback(metrics.close)
+        resources.callback(torch.set_flush_denormal, False)
+        if job.config.asks_teacher:
+            desk = Desk(open_ledger(folder), job.config.labeling, first["label_budget"])
+            resources.callback(desk.ledger.close)
+        run = Run(job, InlineCrew(job, lambda: metrics.note(status())), folder, desk, threading.Event())
+        assert run.train()
+        folder.write_status(status() | {"state": "finished", "notices": metrics.notices()})
+    return folder.read_status()
