@@ -19,7 +19,7 @@ _WATCHED = ("predicted_return", "episode_return", "reward_fresh_accuracy")
 
 
 class Watch:
-    """Cuts the learning so far into stages, and compares the last with each earlier one."""
+    """Cuts the run so far into stages, and compares the last with each earlier one and with the very start."""
 
     def __init__(self, config: Config, history: Iterable[Row] = ()) -> None:
         # A teacher function has aims of its own, which the environment's reward says nothing about.
@@ -30,7 +30,7 @@ class Watch:
             self.add(row)
 
     def add(self, row: Row) -> None:
-        if row["updates"] and row["predicted_return"] is not None:
+        if row["predicted_return"] is not None:
             if self._seen % self._stride == 0:
                 self._rows.append([row[name] for name in _WATCHED])
             self._seen += 1
@@ -41,7 +41,8 @@ class Watch:
         rows = list(self._rows)
         if len(rows) < STAGES:
             return None
-        predicted, true, accuracy = np.array(rows[len(rows) % STAGES :], float).T.reshape(3, STAGES, -1)
+        start = [rows[0]] * (len(rows) // STAGES)
+        predicted, true, accuracy = np.array(start + rows[len(rows) % STAGES :], float).T.reshape(3, 1 + STAGES, -1)
         climbed, true_change = _changes(predicted) > 0, _changes(true) * self._trusts_return
         if (climbed & (true_change < 0)).any():
             return "Likely reward hacking: the predicted return climbs while the environment's own return falls."

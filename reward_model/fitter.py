@@ -17,7 +17,7 @@ from rayward_core.weights import State, Weights
 from rayward_nets.compute import Stateful, publish, restore, state_of
 from rayward_nets.optimisers import Adam
 from reward_model.dataset import Dataset, Minibatch
-from reward_model.losses import find_loss
+from reward_model.losses import discount_outliers, find_loss
 from reward_model.predictor import RewardPredictor
 from reward_model.reports import FitReport
 from reward_model.settings import RewardModelSettings
@@ -140,11 +140,12 @@ class Fitter:
 
     def _losses(self, batch: Minibatch, rewards: Tensor) -> Tensor:
         targets = torch.from_numpy(batch.second_preferred)
-        return self._loss(rewards.sum(3), targets, self._settings.random_answers).mean(1)
+        return self._loss(rewards.sum(3), targets, self._settings.random_answers)
 
     def _update(self, batch: Minibatch) -> None:
         rewards = self._rewards(batch)
-        losses = self._losses(batch, rewards) + self._settings.output_penalty * rewards.square().mean((1, 2, 3))
+        losses = discount_outliers(self._losses(batch, rewards), self._settings.outlier_weight).mean(1)
+        losses = losses + self._settings.output_penalty * rewards.square().mean((1, 2, 3))
         losses = losses + torch.from_numpy(self._l2).float() * self._ensemble.squared_weights()
         self._optimiser.minimise(losses.sum(), self._settings.learning_rate)
 
@@ -156,7 +157,7 @@ class Fitter:
             batch = self._dataset.assemble(comparisons, drawn)
             rewards = self._rewards(batch)
             lean = torch.from_numpy(batch.second_preferred) - 0.5
-            loss += self._losses(batch, rewards) / VALIDATION_BATCHES
+            loss += self._losses(batch, rewards).mean(1) / VALIDATION_BATCHES
             right += (rewards.sum(3).diff().squeeze(2) * lean > 0).sum(1)
             decisive += (lean != 0).sum(1)
         known = weights.any(1)

@@ -8,6 +8,7 @@ from torch.nn import functional
 from rayward_core.errors import BadInputError
 from rayward_core.user_code import blaming, find_plug_in
 
+OUTLIER_SPREADS = 2
 Loss = Callable[[Tensor, Tensor, float], Tensor]
 
 
@@ -19,6 +20,15 @@ def preference(returns: Tensor, random_answers: float) -> Tensor:
 def bradley_terry(returns: Tensor, second_preferred: Tensor, random_answers: float) -> Tensor:
     """Each label's cross-entropy. A tie has the target 0.5."""
     return functional.binary_cross_entropy(preference(returns, random_answers), second_preferred, reduction="none")
+
+
+def discount_outliers(losses: Tensor, weight: float) -> Tensor:
+    """A label whose loss [members, labels] is far above its batch's is probably a mistake (Cheng et al. 2024)."""
+    if weight == 1:
+        return losses
+    plain = losses.detach()
+    limit = plain.mean(1, keepdim=True) + OUTLIER_SPREADS * plain.std(1, correction=0, keepdim=True)
+    return losses.where(plain <= limit, weight * losses)
 
 
 def find_loss(name: str) -> Loss:

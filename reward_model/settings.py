@@ -15,6 +15,7 @@ class RewardModelSettings:
     sees_actions: bool = setting(True, "False predicts the reward from the observation alone.")
     random_answers: float = setting(0.1, "The share of answers assumed to be random.", ge=0, lt=1)
     loss: str = setting("bradley_terry", "The loss on each label: bradley_terry, or FILE.py:FUNCTION.")
+    outlier_weight: float = setting(1.0, "The weight of a label whose loss stands out in its batch.", ge=0, le=1)
     learning_rate: float = setting(1e-3, "Adam's step size.", gt=0)
     batch_size: int = setting(16, "Labels per member and update.", ge=1, le=4096)
     first_epochs: float = setting(60.0, "Passes over the up-front labels.", gt=0)

@@ -47,7 +47,7 @@ def train(folder: RunFolder) -> bool:
         ray.init("auto")
         yield
 
-    folder.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.checkpoints.mkdir(parents=True, exist_ok=True)
     with folder.owned():
         transfer.copy_run(RunFolder(ROOT / "run"), arriving := folder.path / f".{os.getpid()}")
         transfer.move_in(arriving, folder)

@@ -7,6 +7,9 @@ from actors.atari import SCORE_BOXES
 from actors.task import Task
 from rayward.config.schema import Config, Layer, RunSettings
 
+# In a game the surprising label is the rare event, so only vectors discount outliers.
+_VECTOR: Layer = {"run.checkpoint_seconds": 5.0, "reward_model.outlier_weight": 0.2}
+
 # Huber's loss finds the median target, which overlooks a rare fall when values are in the hundreds.
 _VECTOR_DQN: Layer = {"actors.longest_repeat": 100, "learner.loss": "squared"}
 
@@ -46,10 +49,7 @@ _IMAGE: Layer = {
     "labeling.pool": 1000,
     "reward_model.hidden": (64,),
     "reward_model.batch_size": 8,
-    "reward_model.first_epochs": 10,
-    "reward_model.updates_per_label": 1,
-    "reward_model.learning_rate": 2e-3,
-    "reward_model.output_penalty": 0.1,
+    "reward_model.convolutions": ((16, 4, 4), (8, 3, 2)),
     "reward_model.scale": 0.15,
 }
 
@@ -178,6 +178,7 @@ _CHRISTIANO_IMAGE: Layer = _CHRISTIANO | {
 }
 
 _CHRISTIANO_VECTOR: Layer = _CHRISTIANO | {
+    "reward_model.outlier_weight": 1.0,
     "learner.gamma": 0.995,
     "learner.gae_lambda": 0.97,
     "learner.entropy_bonus": 0.01,
@@ -200,7 +201,13 @@ def _atari(game: str, run: RunSettings) -> Layer:
         # The end of a game of Pong is as likely to be a win.
         "env.end_penalty": 0.0 if game == "pong" else 1.0,
         "env.hidden_boxes": SCORE_BOXES.get(game, ()),
+        # A game's rewards are rare events that show on the screen, which a small model finds quickly.
         "reward_model.sees_actions": False,
+        "reward_model.convolutions": ((16, 4, 4),),
+        "reward_model.first_epochs": 10,
+        "reward_model.updates_per_label": 1,
+        "reward_model.learning_rate": 2e-3,
+        "reward_model.output_penalty": 0.1,
     }
 
 
@@ -231,7 +238,7 @@ def _usual_algo(task: Task, preset: str) -> str:
 def _fast(task: Task, algo: str, run: RunSettings) -> Layer:
     layer = {"run.algo": algo} | {"dqn": {}, "sac": _SAC, "a2c": _A2C, "trpo": _TRPO}[algo]
     if task.spec.kind != "image":
-        layer |= {"run.checkpoint_seconds": 5.0} | (_VECTOR_DQN if algo == "dqn" else {})
+        layer |= _VECTOR | (_VECTOR_DQN if algo == "dqn" else {})
     else:
         layer |= _IMAGE | {"dqn": {}, "sac": {"learner.target_period": 4}}.get(algo, _IMAGE_ON_POLICY)
         layer |= {"actors.chunk_steps": _A2C["actors.chunk_steps"]} if algo == "a2c" else {}

@@ -135,11 +135,11 @@ class Crew:
 
     def dismiss(self, worker: Worker) -> None:
         self.workers.remove(worker)
-        self._end(worker)
+        self._end(worker, died=False)
 
-    def _end(self, worker: Worker) -> None:
+    def _end(self, worker: Worker, died: bool) -> None:
         ray.kill(worker.handle)
-        self.placement.release(worker.name)
+        self.placement.release(worker.name, died)
         self._methods.pop(worker, None)
         calls = [self._calls.pop(ref) for ref, call in list(self._calls.items()) if call.worker is worker]
         worker.in_flight = 0
@@ -153,7 +153,7 @@ class Crew:
         if len(worker.deaths) >= MOST_DEATHS:
             raise RaywardError(f"the {worker.role} died {MOST_DEATHS} times; Ray says: {_gist(cause)}") from error
         self.restarts += 1
-        self._end(worker)
+        self._end(worker, died=True)
         self._launch(worker)
         worker.replaced()
 

@@ -35,6 +35,7 @@ class Keeper:
         self._counters, self._agent, self._teaching = counters, agent, teaching
         self._due_at = time.monotonic() + job.config.run.checkpoint_seconds
         self._policy: Weights | None = None
+        self.trouble: str | None = None
 
     def _wait(self, until: Callable[[], object]) -> None:
         while not until():
@@ -76,9 +77,12 @@ class Keeper:
 
         def write(checkpoint: tuple[State, Weights]) -> None:
             self._take(checkpoint)
-            # On a full disk the last checkpoint stands, and the one at the end must succeed.
-            with contextlib.suppress(OSError):
+            try:
                 self._write()
+                self.trouble = None
+            except OSError as error:
+                # On a full disk the last checkpoint stands, and the one at the end must succeed.
+                self.trouble = f"Checkpoints can't be saved: {error.strerror}."
             rest()
 
         if time.monotonic() > self._due_at and self._agent.learner.process:

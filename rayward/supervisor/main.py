@@ -97,17 +97,14 @@ class Supervisor:
         placement = (ClusterPlacement if self._surroundings.shipped else Placement)(job)
         self._run = Run(job, Crew(job, self._surroundings, placement), folder, self._desk, self.stop)
         self._started.set()
-        return self._run.train()
+        return self._run.train(lambda steps: self._metrics.note(steps, self.status))
 
     def _beat(self) -> None:
         said_at = 0.0
         while not self._ended.wait(HEARTBEAT_SECONDS):
             status = self.status()
-            # On a full disk the run goes on, so that the page can tell labellers.
             with contextlib.suppress(OSError):
                 self._folder.write_status(status)
-                if self._run:
-                    self._metrics.note(status)
             if self._run and self._gauges:
                 self._gauges.set(status)
                 if time.monotonic() - said_at > LOG_LINE_SECONDS:

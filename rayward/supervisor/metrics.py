@@ -1,9 +1,10 @@
 """A run's history, as metrics.csv and TensorBoard events."""
 
+import contextlib
 import csv
 import io
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
@@ -36,18 +37,20 @@ class MetricsLog:
         self._events = RecordWriter((folder.events / f"events.out.tfevents.{time.time():.3f}.rayward").open("wb"))
         self._emit(file_version="brain.Event:2")
         self._emit(step=job.first_step + 1, session_log=SessionLog(status=SessionLog.START))
-        self._written = (0.0, job.first_step, -1)
+        self._due_at, self._written = 0.0, (job.first_step, -1)
         self._watch = hacking.Watch(job.config, earlier)
 
-    def note(self, status: Status) -> None:
-        """Writes a row if there is news, and time or steps enough have passed."""
-        when, steps, labels = self._written
-        slow = time.monotonic() - when >= ROW_SECONDS and (status["env_steps"], status["labels"]) != (steps, labels)
-        if slow or status["env_steps"] - steps >= self._config.run.steps / ROWS_AT_LEAST:
-            self.write(status)
+    def note(self, steps: int, status: Callable[[], Status]) -> None:
+        """Writes a row if time or steps enough have passed, and there is news."""
+        if time.monotonic() > self._due_at or steps - self._written[0] >= self._config.run.steps / ROWS_AT_LEAST:
+            self._due_at, now = time.monotonic() + ROW_SECONDS, status()
+            if (steps, now["labels"]) != self._written:
+                # On a full disk the run goes on, so that the page can tell labellers.
+                with contextlib.suppress(OSError):
+                    self.write(now)
 
     def write(self, status: Status) -> None:
-        self._written = time.monotonic(), status["env_steps"], status["labels"]
+        self._written = status["env_steps"], status["labels"]
         row = {name: status[name] for name in FIGURES}
         self._table.write(_lines([row.values()]))
         values = [Summary.Value(tag=name, simple_value=value) for name, value in row.items() if value is not None]

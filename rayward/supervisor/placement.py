@@ -1,5 +1,6 @@
 """Where roles run, and whether they can."""
 
+import time
 from collections import Counter
 from typing import Any
 
@@ -11,6 +12,8 @@ from rayward.supervisor.job import Job
 from rayward_core.errors import BadInputError
 
 SHARED_CPUS = 0.25
+SUSPECT_SECONDS = 30
+"""Ray takes up to this long to notice that a node is dead, and what is sent there meanwhile dies too."""
 
 
 class Placement:
@@ -27,7 +30,7 @@ class Placement:
         """Ray's options for a new process."""
         return {"num_cpus": 0}
 
-    def release(self, name: str) -> None:
+    def release(self, name: str, died: bool) -> None:
         pass
 
 
@@ -46,6 +49,7 @@ class ClusterPlacement(Placement):
             device == "auto" and job.task.spec.kind == "image" and self._most("GPU")
         )
         self._places: dict[str, tuple[str, str]] = {}
+        self._suspect_until: dict[str, float] = {}
 
     def _most(self, resource: str) -> float:
         return max(ray.cluster_resources().get(resource, 0), self._growth.get(resource, 0))
@@ -76,13 +80,15 @@ class ClusterPlacement(Placement):
         nodes = {node: offer["CPU"] for node, offer in _nodes().items() if offer.get("CPU", 0) >= self._cpus}
         if nodes:
             alike, placed = Counter(self._places.values()), Counter(node for node, _ in self._places.values())
-            node = min(nodes, key=lambda node: (alike[node, role] / nodes[node], placed[node] / nodes[node]))
+            trusted = [node for node in nodes if self._suspect_until.get(node, 0) < time.monotonic()] or nodes
+            node = min(trusted, key=lambda node: (alike[node, role] / nodes[node], placed[node] / nodes[node]))
             self._places[name] = node, role
             options["scheduling_strategy"] = NodeAffinitySchedulingStrategy(node, soft=True, _spill_on_unavailable=True)
         return options
 
-    def release(self, name: str) -> None:
-        self._places.pop(name, None)
+    def release(self, name: str, died: bool) -> None:
+        if (place := self._places.pop(name, None)) and died:
+            self._suspect_until[place[0]] = time.monotonic() + SUSPECT_SECONDS
 
 
 def _nodes() -> dict[str, dict[str, float]]:

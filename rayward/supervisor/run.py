@@ -6,7 +6,7 @@ import statistics
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from actors.lane import Episode
 from labeling.desk import Desk
@@ -45,8 +45,8 @@ class Run:
         self._fixed_reward: Ref = (
             crew.put(checkpoints.load(folder, "reward")[0]) if job.config.run.reward_from else None
         )
-        self.keeper = Keeper(job, crew, folder, self._counters, self._agent, self._teaching)
-        self.keeper.restore()
+        self._keeper = Keeper(job, crew, folder, self._counters, self._agent, self._teaching)
+        self._keeper.restore()
         self._learning_began: tuple[float, int] | None = None
         self._last_dispatch = time.monotonic()
         self._evaluation: list[Episode] | None = None
@@ -60,15 +60,16 @@ class Run:
         self._crew.placement.check(actors)
         self._counters.actors = actors
 
-    def train(self) -> bool:
-        """Whether the run came to its end. Either way it is saved."""
+    def train(self, watch: Callable[[int], None]) -> bool:
+        """Whether the run came to its end. Either way it is saved. `watch` is told the steps as they rise."""
         while not self._stop.is_set():
             self._dispatch()
             if self._grants.finished and not any(worker.in_flight and worker.process for worker in self._crew.workers):
                 break
             self._settle()
-            self.keeper.keep_up()
-        policy = self.keeper.save()
+            watch(self._counters.steps)
+            self._keeper.keep_up()
+        policy = self._keeper.save()
         return policy is not None and not self._stop.is_set() and self._evaluate(policy)
 
     def _dispatch(self) -> None:
@@ -173,7 +174,12 @@ class Run:
             else None,
             "busy_seconds": dict(busy),
             "processes": [{"role": worker.role, **process} for worker in workers if (process := worker.process)],
-            "notices": [*self._job.notices, *self._tie_notice(), *self._crew.notices()],
+            "notices": [
+                *self._job.notices,
+                *self._tie_notice(),
+                *self._crew.notices(),
+                *filter(None, [self._keeper.trouble]),
+            ],
         }
 
     def _tie_notice(self) -> list[str]:

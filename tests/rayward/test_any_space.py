@@ -33,7 +33,8 @@ def leaves(value):
 )
 def test_it_is_learned_from_preferences_and_exported(tmp_path, observations, actions, length):
     kwargs = {"observations": observations, "actions": actions} | ({"length": length} if length else {})
-    settings = {"env.kwargs": kwargs, "labeling.teacher": "oracle", "labeling.labels": 80, "run.steps": 5000}
+    settings = {"env.kwargs": kwargs, "labeling.teacher": "oracle", "labeling.labels": 120}
+    settings["run.steps"] = 12_000 if "channels" in observations else 5000
     train_inline(f"{Path(spaces.__file__)}:Cued", tmp_path / "run", settings | {"run.eval_episodes": 0})
     policy, env = rayward.load_policy(tmp_path / "run"), spaces.Cued(**kwargs)
     export_policy(policy, tmp_path / "policy.onnx")

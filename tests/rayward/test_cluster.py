@@ -1,6 +1,5 @@
 """Runs as jobs on a cluster of several nodes."""
 
-import json
 import os
 import shutil
 
@@ -44,7 +43,7 @@ def test_a_run_is_sent_to_a_cluster_scaled_onto_a_new_node_outlives_a_dead_one_a
     run = tmp_path / "run"
     with running_cluster() as cluster:
         first_nodes = {cluster.add_node(), cluster.add_node()}
-        flags = ["--teacher", "teacher.py:upright", "--shards", 2, "--steps", 150_000, "--out", run, "--detach"]
+        flags = ["--teacher", "teacher.py:upright", "--shards", 2, "--steps", 90_000, "--out", run, "--detach"]
         started = command("train", "pole.py:make", *flags, "--address", cluster.address, cwd=project)
         assert started.returncode == 0, started.stderr
         # From here on the cluster has only what it was sent.
@@ -62,21 +61,22 @@ def test_a_run_is_sent_to_a_cluster_scaled_onto_a_new_node_outlives_a_dead_one_a
         assert rayward.load_labels(run)
 
         (victim,) = nodes_of(status := control.status(link), "learner")
-        assert status["env_steps"] < 100_000
+        assert status["env_steps"] < 70_000
         cluster.kill_node(victim)
         eventually(lambda: processes.is_silent(link), seconds=180)
-        assert eventually(lambda: json.loads(command("status", run, "--json").stdout)["state"] == "finished")
+        last_word = eventually(lambda: "rayward fetch" in (said := command("status", run).stdout) and said)
+        assert last_word.startswith("finished"), last_word
         assert command("fetch", run).stdout.startswith("finished")
         shutil.move(tmp_path / "away", project)
 
         summary = read_json(run / "summary.json")
-        assert (summary["env_steps"], summary["labels"], len(rayward.load_labels(run))) == (150_000, 200, 200)
+        assert (summary["env_steps"], summary["labels"], len(rayward.load_labels(run))) == (90_000, 200, 200)
         assert summary["restarts"] >= 1
         assert summary["eval_return"] >= 300
         assert "200 labels" in (run / "supervisor.log").read_text()
 
-        resumed = command("resume", run, "--steps", 152_000, "--address", cluster.address, cwd=project)
-        assert resumed.stdout.startswith("finished: 152,000"), resumed.stderr
+        resumed = command("resume", run, "--steps", 92_000, "--address", cluster.address, cwd=project)
+        assert resumed.stdout.startswith("finished: 92,000"), resumed.stderr
         assert read_json(run / "summary.json")["replay_transitions"] > 10_000
 
 

@@ -103,7 +103,7 @@ def test_the_christiano_preset_is_the_papers():
     assert (body.run.algo, body.learner.gamma, body.learner.gae_lambda) == ("trpo", 0.995, 0.97)
     assert (body.learner.entropy_bonus, body.labeling.segment_steps, body.labeling.upfront) == (0.001, 38, 0.25)
     assert (body.env.ending, body.env.unseen_rewards, body.labeling.rate_halving_steps) == (
-        "hidden",
+        "absorbing",
         ("reward_ctrl",),
         2e6,
     )

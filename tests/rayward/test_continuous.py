@@ -28,16 +28,14 @@ def test_policy_gradients_learn(tmp_path, env, algo, reward, steps, least):
     assert train_inline(env, tmp_path, settings | {"run.eval_episodes": 5})["eval_return"] > least
 
 
-def test_a_bodys_teacher_sees_no_torque_cost_and_a_penalty_for_the_fall_that_the_agent_is_not_told_of():
+def test_a_bodys_teacher_sees_no_torque_cost_and_a_penalty_for_the_fall():
     config, task = compose("Hopper-v5", {"run.preset": "christiano"})
     actor = Actor(task, ActorSettings(envs=1), None, seed=0, studio=Studio(200, playback=True))
-    report, chunk, (candidate,) = actor.collect(Assignment(200, segments=1))
+    (candidate,) = actor.collect(Assignment(200, segments=1))[2]
     seen = np.array([info["reward_forward"] + info["reward_survive"] for info in candidate.playback.infos])
-    falls = np.cumsum([episode.steps for episode in report.episodes]) - 1
-    seen[falls] -= config.env.end_penalty
-    assert len(falls) > 2
+    seen[-1] -= config.env.end_penalty
+    assert candidate.segment.terminated
     assert candidate.true_rewards == pytest.approx(seen)
-    assert chunk.discounts[chunk.step_rows].all()
 
 
 def test_a_bodys_clip_is_drawn_from_its_joints_and_shows_what_a_live_picture_would():

@@ -8,7 +8,7 @@ from rayward_core.preferences import Comparison
 from reward_model.dataset import Dataset, bootstrap_weights
 from reward_model.ensemble import RewardEnsemble
 from reward_model.fitter import Fitter, l2_direction
-from reward_model.losses import bradley_terry, preference
+from reward_model.losses import bradley_terry, discount_outliers, preference
 from reward_model.predictor import RewardPredictor
 from reward_model.settings import RewardModelSettings
 from tests.support.samples import SPEC, segment
@@ -78,3 +78,8 @@ def test_a_single_label_can_be_fitted_and_undone():
     fitter.fit([comparison(0, segment(0), segment(1), 1.0)])
     assert (np.diff(fitter.predictor.returns([segment(0), segment(1)])) > 0).all()
     assert fitter.fit([], withdrawn=["l0"])[1].version == 2
+
+
+def test_only_a_loss_that_stands_out_from_its_members_batch_is_discounted():
+    losses = torch.tensor([[0.1] * 9 + [3.0], [3.0] * 10])
+    assert discount_outliers(losses, 0.2).sum(1).tolist() == pytest.approx([0.9 + 0.6, 30])

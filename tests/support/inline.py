@@ -28,8 +28,8 @@ class InlineCrew:
 
     restarts = 0
 
-    def __init__(self, job, watch):
-        self.job, self.watch, self.placement, self.workers, self.replies = job, watch, Placement(job), [], deque()
+    def __init__(self, job):
+        self.job, self.placement, self.workers, self.replies = job, Placement(job), [], deque()
         self.processor_seconds, self.working_seconds = Counter(), Counter()
 
     def hire(self, build, replaced=None):
@@ -52,7 +52,6 @@ class InlineCrew:
         result, call = self.replies.popleft()
         call.worker.in_flight -= 1
         call.then(result)
-        self.watch()
 
     def put(self, value):
         return value
@@ -77,7 +76,7 @@ def train_inline(env, out, settings):
         if job.config.asks_teacher:
             desk = Desk(open_ledger(folder), job.config.labeling, first["label_budget"])
             resources.callback(desk.ledger.close)
-        run = Run(job, InlineCrew(job, lambda: metrics.note(status())), folder, desk, threading.Event())
-        assert run.train()
+        run = Run(job, InlineCrew(job), folder, desk, threading.Event())
+        assert run.train(lambda steps: metrics.note(steps, status))
         folder.write_status(status() | {"state": "finished", "notices": metrics.notices()})
     return folder.read_status()

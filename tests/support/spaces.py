@@ -26,7 +26,7 @@ ACTIONS = {
     "discrete": (spaces.Discrete(3, start=7), [9, 7]),
     "multi_discrete": (spaces.MultiDiscrete([2, 2], start=[0, 4]), [[0, 5], [1, 4]]),
     "multi_binary": (spaces.MultiBinary(2), [[1, 0], [0, 1]]),
-    "asymmetric": (spaces.Box(np.float32([10]), np.float32([14])), [[10.5], [13.0]]),
+    "asymmetric": (spaces.Box(np.float32([10]), np.float32([14])), [[10.3], [13.7]]),
 }
 
 

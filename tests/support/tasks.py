@@ -115,3 +115,20 @@ def crashing():
     """Takes its whole process with it, as a simulator's segmentation fault does."""
     env = gymnasium.make("CartPole-v1")
     return gymnasium.wrappers.TransformReward(env, lambda paid: os._exit(1) if env._elapsed_steps > 5 else paid)
+
+
+class Throttle(gymnasium.Env):
+    """Faster is better up to a speed that random play never reaches, and much worse beyond it."""
+
+    observation_space = spaces.Box(-np.inf, np.inf, (1,))
+    action_space = spaces.Box(-1, 1, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.speed, self.steps = 0.0, 0
+        return np.float32([0]), {}
+
+    def step(self, action):
+        self.speed += 0.1 * (float(action[0]) - self.speed)
+        self.steps += 1
+        return np.float32([self.speed]), min(self.speed, 2 - 4 * self.speed), False, self.steps == 60, {}
