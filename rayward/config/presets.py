@@ -11,9 +11,10 @@ from rayward.config.schema import Config, Layer, RunSettings
 _VECTOR: Layer = {"run.checkpoint_seconds": 5.0, "reward_model.outlier_weight": 0.2}
 
 # Huber's loss finds the median target, which overlooks a rare fall when values are in the hundreds.
-_VECTOR_DQN: Layer = {"actors.longest_repeat": 100, "learner.loss": "squared"}
+_VECTOR_DQN: Layer = {"run.steps": 400_000, "actors.longest_repeat": 100, "learner.loss": "squared"}
 
 _TABLE: Layer = {
+    "run.steps": 100_000,
     "learner.tabular": True,
     "learner.learning_rate": 0.1,
     "learner.batch_size": 256,
@@ -65,7 +66,7 @@ _SAC: Layer = {
 }
 
 _BODY_SAC: Layer = {
-    "run.steps": 400_000,
+    "run.steps": 450_000,
     "run.eval_episodes": 10,
     "actors.chunk_steps": 64,
     "replay.capacity": 400_000,
@@ -111,9 +112,15 @@ _BODY_TEACHING: Layer = {"labeling.labels": 700, "pacer.label_round": 16, "pacer
 
 _KNOWN_TASKS: dict[tuple[str, str], Layer] = {
     ("CartPole-v1", "dqn"): {"run.steps": 70_000},
-    ("Acrobot-v1", "dqn"): {"labeling.labels": 300, "pacer.warmup_steps": 10_000},
+    ("Acrobot-v1", "dqn"): {"run.steps": 100_000, "labeling.labels": 300, "pacer.warmup_steps": 10_000},
     ("MountainCar-v0", "dqn"): {"run.steps": 150_000, "pacer.warmup_steps": 10_000},
     ("Pendulum-v1", "sac"): {"run.steps": 20_000, "labeling.labels": 60},
+    ("Ant-v5", "sac"): {"run.steps": 350_000},
+    ("Reacher-v5", "sac"): {"run.steps": 150_000},
+    ("InvertedPendulum-v5", "sac"): {"run.steps": 100_000},
+    ("InvertedDoublePendulum-v5", "sac"): {"run.steps": 150_000},
+    # A stroke pays off only after hundreds of steps. It never terminates, so hiding that only centres its rewards.
+    ("Swimmer-v5", "sac"): {"run.steps": 250_000, "learner.gamma": 0.999, "replay.n_step": 20, "env.ending": "hidden"},
 }
 
 _INSTRUCTIONS = {"CartPole-v1": "Pick the clip in which the pole stays up longer."}
@@ -188,7 +195,7 @@ ATARI_UPFRONT_LABELS = 500
 SEGMENT_SECONDS = 1.5
 HORIZON_SECONDS = 2.7
 RETURN_SECONDS = 0.08
-END_PENALTY = 10.0
+END_PENALTY = 25.0
 
 
 def _atari(game: str, run: RunSettings) -> Layer:

@@ -38,7 +38,7 @@ class _Host:
         # The job may name the user's modules, so it is unpacked only once they can be found.
         surroundings.enter()
         self._role = build(cloudpickle.loads(job), number)
-        self._worked = 0.0
+        self._worked, self._folder = 0.0, os.getcwd()
         return {"pid": os.getpid(), "node": ray.get_runtime_context().get_node_id(), "host": socket.gethostname()}, 0, 0
 
     def work(self, method: str, results: int, *arguments: Any) -> Any:
@@ -48,6 +48,8 @@ class _Host:
         return (result, *times) if results == 1 else ((result[0], *times), *result[1:])
 
     def pass_on(self, method: str, *arguments: Any) -> Any:
+        # Where nodes share a disk, each new one deletes the job's files and unpacks them again.
+        os.chdir(self._folder)
         start = time.perf_counter()
         result = getattr(self._role, method)(*arguments)
         self._worked += time.perf_counter() - start
@@ -146,12 +148,12 @@ class Crew:
         for call in calls:
             call.lost()
 
-    def _replace(self, worker: Worker, error: RayError) -> None:
-        now, cause = time.monotonic(), " ".join(str(error).split())
-        print(f"{worker.name} died: {cause}", file=sys.stderr, flush=True)
+    def _replace(self, worker: Worker, cause: str, error: RayError) -> None:
+        now = time.monotonic()
+        print(f"{worker.name} died: {error}", file=sys.stderr, flush=True)
         worker.deaths = [*(death for death in worker.deaths if now - death < DEATHS_SECONDS), now]
         if len(worker.deaths) >= MOST_DEATHS:
-            raise RaywardError(f"the {worker.role} died {MOST_DEATHS} times; Ray says: {_gist(cause)}") from error
+            raise RaywardError(f"the {worker.role} died {MOST_DEATHS} times: {cause}") from error
         self.restarts += 1
         self._end(worker, died=True)
         self._launch(worker)
@@ -202,20 +204,21 @@ class Crew:
                 cause = cause.cause
             if isinstance(cause, RaywardError):
                 raise cause from None
-            if not isinstance(cause, RayError):
-                raise RaywardError(f"the {worker.role} failed with {type(cause).__name__}: {cause}") from error
             call.lost()
+            if not isinstance(cause, RayError):
+                self._replace(worker, f"{type(cause).__name__}: {cause}", error)
         except ObjectLostError:
             call.lost()
         except RayError as error:
             call.lost()
-            self._replace(worker, error)
+            self._replace(worker, _gist(error), error)
         else:
             self.processor_seconds[worker.role, call.method or ""] += processor_seconds
             self.working_seconds[worker.role] += working_seconds
             call.then(result)
 
 
-def _gist(message: str) -> str:
+def _gist(error: RayError) -> str:
     """Ray opens with the actor's ids, and closes with guesses."""
+    message = " ".join(str(error).split())
     return message.rpartition("The actor is dead because ")[2].partition(" There are some potential")[0][:300]
