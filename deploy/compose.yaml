@@ -35,6 +35,7 @@ services:
   prometheus:
     image: prom/prometheus:v3.5.0
     volumes: ["./prometheus.yml:/etc/prometheus/prometheus.yml:ro", "metrics:/prometheus"]
+    secrets: [ray_token]
 
   grafana:
     image: grafana/grafana:12.1.0
@@ -44,6 +45,9 @@ services:
       GF_ANALYTICS_REPORTING_ENABLED: "false"
       GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
     volumes: ["./grafana:/etc/grafana/provisioning:ro"]
+
+secrets:
+  ray_token: {environment: RAY_AUTH_TOKEN}
 
 volumes:
   runs:

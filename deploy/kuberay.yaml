@@ -1,4 +1,4 @@
-# For KubeRay 1.5 or later. Push deploy/Dockerfile's image to your registry, and name it in both places below.
+# Push deploy/Dockerfile's image to your registry, and name it in both places below.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

@@ -1,6 +1,7 @@
 """Hopper learns a backflip from a scripted teacher.
 
-rayward train examples/backflip.py:hopper --teacher examples/backflip.py:flips --labels 900 --out runs/backflip
+rayward train examples/backflip.py:hopper --teacher examples/backflip.py:flips \\
+    --labels 900 --steps 250000 --out runs/backflip
 python examples/backflip.py runs/backflip    # counts the rotations
 """
 

@@ -76,18 +76,16 @@ class Launcher:
     def __init__(self, address: str | None, detach: bool, quiet: bool) -> None:
         self._started, self._detach, self._quiet = time.time(), detach, quiet
         self._cluster: Cluster | None = None
-        self._defaults: Layer = {}
         if address:
             # Imported late, because Ray takes a second to load.
-            from rayward.cluster import jobs, remote
+            from rayward.cluster import jobs
 
             self._cluster = jobs.Cluster(address)
-            self._defaults = remote.defaults_for(self._cluster)
         elif detach:
             raise BadInputError("--detach is for a run on a cluster, with --address")
 
     def start(self, env: str, asked: Layer, out: PathLike | None, invite: Sequence[str]) -> Status:
-        job = self._checked(preflight.check(*compose(env, self._defaults | asked)))
+        job = self._checked(preflight.check(*compose(env, asked)))
         links.check_names(invite)
         folder = new_run.create_run(job, out, self._started)
         links.invite(folder, list(invite))
@@ -101,7 +99,7 @@ class Launcher:
             remote.fetch(folder, self._cluster.address if self._cluster else None)
 
         def reopen() -> Job:
-            job = self._checked(new_run.plan_resumption(folder, self._defaults | changes))
+            job = self._checked(new_run.plan_resumption(folder, changes))
             new_run.reopen_run(job, folder, self._started)
             return job
 

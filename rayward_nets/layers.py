@@ -95,7 +95,11 @@ class MemberDense(nn.Module):
         self.bias = nn.Parameter(torch.empty(members, 1, outputs).uniform_(-bound, bound))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return torch.baddbmm(self.bias.to(inputs.dtype), inputs, self.weight.to(inputs.dtype))
+        weight, bias = self.weight.to(inputs.dtype), self.bias.to(inputs.dtype)
+        if weight.shape[2] == 1:
+            # torch's batched product has no quick kernel for a single column, and takes three times as long.
+            return (inputs * weight.mT).sum(2, keepdim=True) + bias
+        return torch.baddbmm(bias, inputs, weight)
 
 
 class LayerNorm(nn.LayerNorm):

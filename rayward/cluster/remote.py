@@ -5,12 +5,12 @@ import ipaddress
 import re
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from rayward import control, links
 from rayward.cluster import bundle, transfer
 from rayward.cluster.jobs import POLL_SECONDS, Cluster
-from rayward.config.schema import Layer
 from rayward.progress import Display
 from rayward.run_folder import LIVE_STATES, RunFolder, Status
 from rayward.supervisor.job import ROLE_DEFAULTS, ROLE_VARIABLES, Job
@@ -20,12 +20,18 @@ REFRESH_SECONDS = 0.5
 REACH_SECONDS = 5
 
 
-def defaults_for(cluster: Cluster) -> Layer:
-    """The user has to reach the page and the controls, on the machine that has the dashboard."""
-    with contextlib.suppress(ValueError):
-        if ipaddress.ip_address(cluster.host).is_loopback:
-            return {}
-    return {} if cluster.host == "localhost" else {"labeling.host": "0.0.0.0"}
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _within_reach(job: Job, cluster: Cluster) -> Job:
+    """The user has to reach the head's page. config.toml isn't told, so at home the run keeps to loopback."""
+    if _is_loopback(cluster.host) or not _is_loopback(job.config.labeling.host):
+        return job
+    return replace(job, config=replace(job.config, labeling=replace(job.config.labeling, host="0.0.0.0")))
 
 
 def _link(cluster: Cluster, job: str, folder: RunFolder) -> str:
@@ -35,6 +41,7 @@ def _link(cluster: Cluster, job: str, folder: RunFolder) -> str:
 def submit(cluster: Cluster, job: Job, folder: RunFolder) -> None:
     """Returns once the run answers at its link."""
     name = re.sub(r"[^\w.-]+", "-", f"{folder.path.name}-{folder.read_record()['id'][:8]}", flags=re.ASCII)
+    job = _within_reach(job, cluster)
     labeling = job.config.labeling
     try:
         with tempfile.TemporaryDirectory() as scratch:

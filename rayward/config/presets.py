@@ -61,7 +61,9 @@ _SAC: Layer = {
     "learner.target_period": 4,
     "learner.target_mix": 0.06,
     "learner.layer_norm": False,
-    "pacer.samples_per_insert": 64,
+    "pacer.samples_per_insert": 48,
+    "pacer.label_round": 2,
+    "pacer.label_margin": 4,
     "labeling.segment_steps": 30,
 }
 
@@ -110,17 +112,20 @@ _IMAGE_ON_POLICY: Layer = {
 
 _BODY_TEACHING: Layer = {"labeling.labels": 700, "pacer.label_round": 16, "pacer.label_margin": 32}
 
+# Where nothing ever terminates, hiding it only centres the learned reward, whose offset the labels can't tell.
+_ENDLESS: Layer = {"env.ending": "hidden"}
+
 _KNOWN_TASKS: dict[tuple[str, str], Layer] = {
     ("CartPole-v1", "dqn"): {"run.steps": 70_000},
     ("Acrobot-v1", "dqn"): {"run.steps": 100_000, "labeling.labels": 300, "pacer.warmup_steps": 10_000},
     ("MountainCar-v0", "dqn"): {"run.steps": 150_000, "pacer.warmup_steps": 10_000},
-    ("Pendulum-v1", "sac"): {"run.steps": 20_000, "labeling.labels": 60},
+    ("Pendulum-v1", "sac"): _ENDLESS | {"run.steps": 30_000, "labeling.labels": 60, "labeling.last_label_at": 0.7},
     ("Ant-v5", "sac"): {"run.steps": 350_000},
     ("Reacher-v5", "sac"): {"run.steps": 150_000},
     ("InvertedPendulum-v5", "sac"): {"run.steps": 100_000},
     ("InvertedDoublePendulum-v5", "sac"): {"run.steps": 150_000},
-    # A stroke pays off only after hundreds of steps. It never terminates, so hiding that only centres its rewards.
-    ("Swimmer-v5", "sac"): {"run.steps": 250_000, "learner.gamma": 0.999, "replay.n_step": 20, "env.ending": "hidden"},
+    # A stroke pays off only after hundreds of steps.
+    ("Swimmer-v5", "sac"): _ENDLESS | {"run.steps": 250_000, "learner.gamma": 0.999, "replay.n_step": 20},
 }
 
 _INSTRUCTIONS = {"CartPole-v1": "Pick the clip in which the pole stays up longer."}

@@ -1,7 +1,7 @@
 """Learning curves, with runs that differ only by their seed drawn as one."""
 
 import dataclasses
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -41,17 +41,19 @@ class Record:
 
 
 def group_seeds(records: Sequence[Record]) -> dict[str, list[Record]]:
-    """Each group is named by the settings that tell it from the others, the flags' first."""
+    """Each group is named by the settings that tell it from most others, the flags' first."""
     groups: defaultdict[tuple[tuple[str, str], ...], list[Record]] = defaultdict(list)
     for record in records:
         settings = schema.flatten(dataclasses.asdict(record.config))
         groups[tuple((name, str(value)) for name, value in settings.items() if name not in _INCIDENTAL)].append(record)
-    shared = set.intersection(*map(set, groups))
+    counts = Counter(item for key in groups for item in key)
     named: dict[str, list[Record]] = {}
     for key, group in groups.items():
-        own = sorted((item for item in key if item not in shared), key=lambda item: item[0] not in FLAGS.values())
+        own = sorted(
+            (item for item in key if 2 * counts[item] <= len(groups)), key=lambda item: item[0] not in FLAGS.values()
+        )
         words = [f"{name}={PurePath(value).name}" for name, value in own[:MOST_SETTINGS_IN_NAME]]
-        name = ", ".join(words) or "all seeds"
+        name = ", ".join(words) or "the common settings"
         named[f"{name} ({group[0].folder.path.name})" if name in named else name] = group
     return named
 

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import math
+import threading
 import time
 from collections.abc import Callable
 
@@ -92,15 +93,19 @@ class Keeper:
     def _take(self, checkpoint: tuple[State, Weights]) -> None:
         self._agent.learner_state, self._policy = checkpoint
 
-    def save(self) -> Weights | None:
-        """Takes a checkpoint now, with replay, and returns its policy."""
-        learner = self._agent.learner
-        if not (learner.process or self._counters.steps):
-            return None
-        self._policy = None
-        while not self._policy:
-            learner.call("checkpoint", then=self._take)
-            self._wait(lambda: not learner.in_flight)
+    def save(self, stop: threading.Event) -> Weights | None:
+        """Takes a checkpoint now, with replay, and returns its policy.
+
+        A stop doesn't wait for a learner that has yet to start, and so knows nothing that the last checkpoint lacks.
+        """
+        learner, taken = self._agent.learner, list[tuple[State, Weights]]()
+        while not taken:
+            if stop.is_set() and not learner.process:
+                return None
+            if not learner.in_flight:
+                learner.call("checkpoint", then=taken.append)
+            self._crew.settle(POLL_SECONDS)
+        self._take(taken[0])
         self._write()
         if self._job.config.run.keep_replay and self._agent.replay.transitions:
             try:

@@ -69,7 +69,7 @@ class Run:
             self._settle()
             watch(self._counters.steps)
             self._keeper.keep_up()
-        policy = self._keeper.save()
+        policy = self._keeper.save(self._stop)
         return policy is not None and not self._stop.is_set() and self._evaluate(policy)
 
     def _dispatch(self) -> None:

@@ -35,3 +35,21 @@ def test_a_run_from_a_newer_release_is_refused(v1):
     (v1 / "run" / "run.json").write_text(json.dumps({"format_version": 99}))
     with pytest.raises(rayward.BadInputError, match="needs a newer Rayward"):
         rayward.load_policy(v1 / "run")
+
+
+def test_a_version_1_run_says_why_it_cannot_be_resumed(v1):
+    with pytest.raises(rayward.BadInputError, match="--labels-from"):
+        rayward.resume(v1 / "run", steps=10**6)
+
+
+def test_a_version_2_run_opens_whole_and_goes_on(tmp_path):
+    v2 = shutil.copytree(Path(__file__).with_name("v2"), tmp_path / "v2")
+    observation = np.array([0.6, 0.8, -1.0])
+    assert rayward.load_policy(v2 / "run")(observation) == pytest.approx([0.0082], abs=0.001)
+    assert rayward.load_reward(v2 / "run")(observation, [0.5]) == pytest.approx(0.7989, abs=0.001)
+    for source in ("run", "labels.zip"):
+        assert [label.segments[0].actions.shape for label in rayward.load_labels(v2 / source)] == [(5, 1)] * 4
+    summary = rayward.resume(v2 / "run", steps=700, labels=5, quiet=True)
+    assert (summary["env_steps"], summary["labels"]) == (700, 5)
+    assert summary["replay_transitions"] > 600, "only 300 of them are new"
+    assert summary["updates"] > 4

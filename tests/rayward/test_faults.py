@@ -1,17 +1,21 @@
 """Killing, stopping, resuming and scaling real runs."""
 
 import csv
+import math
 import os
 import random
 import signal
 import time
 
+import numpy as np
 import psutil
 import pytest
 
 import rayward
+from actors.lane import Episode
 from rayward import checkpoints, control
 from rayward.run_folder import RunFolder
+from reward_model.reports import FitReport
 from tests.support import processes
 from tests.support.processes import QUICK, eventually, read_json, started
 from tests.support.samples import TASKS
@@ -110,3 +114,11 @@ def test_rounds_go_on_through_scaling_and_a_dead_actor(tmp_path):
     summary = read_json(tmp_path / "summary.json")
     assert (summary["restarts"], summary["env_steps"], summary["labels"]) == (1, 300_000, 200)
     assert summary["eval_return"] >= 400
+
+
+def test_a_checkpoint_keeps_a_score_of_nan(tmp_path):
+    folder = RunFolder.create(tmp_path, "")
+    position = checkpoints.Position(9, 0, 0, 0, FitReport(), [Episode(math.nan, 3)], 0)
+    checkpoints.save_training(folder, checkpoints.Training(position, {"updates": np.array(4)}, {}))
+    loaded = checkpoints.load_training(folder)
+    assert (math.isnan(loaded.position.episodes[0].score), loaded.learner) == (True, {"updates": 4})

@@ -77,7 +77,7 @@ def spoil_last_segment(parts):
 @pytest.mark.parametrize(
     ("edit", "cause"),
     [
-        (edited(lambda manifest: manifest.update(version=2)), "format version 2"),
+        (edited(lambda manifest: manifest.update(version=99)), "format version 99"),
         (edited(lambda manifest: manifest["labels"][2].update(choice="both")), "labels.2.choice"),
         (edited(lambda manifest: manifest["pairs"].pop()), "don't match"),
         (lambda parts: parts.pop([name for name in parts if name.startswith("clips/")][-1]), "no item named"),

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import yaml
 
+from tests.support.cluster import ACCESS
 from tests.support.processes import QUICK, eventually, free_port, started
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
@@ -16,6 +17,8 @@ def test_prometheus_scrapes_a_live_run_and_every_query_of_the_dashboard_has_data
     settings = yaml.safe_load((DEPLOY / "prometheus.yml").read_text())
     settings["global"]["scrape_interval"] = "1s"
     settings["scrape_configs"][0]["static_configs"][0]["targets"] = [f"127.0.0.1:{exporter}"]
+    settings["scrape_configs"][0]["authorization"]["credentials_file"] = "token"
+    (tmp_path / "token").write_text(ACCESS["RAY_AUTH_TOKEN"])
     (tmp_path / "prometheus.yml").write_text(yaml.safe_dump(settings))
     panels = json.loads((DEPLOY / "grafana/dashboards/rayward.json").read_text())["panels"]
     queries = [target["expr"].replace("$run", "watched") for panel in panels for target in panel["targets"]]
@@ -36,7 +39,7 @@ def test_prometheus_scrapes_a_live_run_and_every_query_of_the_dashboard_has_data
         "--storage.tsdb.path=.",
     ]
     with (
-        started("train", "CartPole-v1", *flags, "--out", tmp_path / "watched"),
+        started("train", "CartPole-v1", *flags, "--out", tmp_path / "watched", environment=ACCESS),
         subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as prometheus,
     ):
         try:
