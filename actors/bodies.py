@@ -9,6 +9,8 @@ from typing import Any
 import gymnasium
 
 PICTURE_SIDE = 256
+FIXED_VIEW = -1
+"""Gymnasium's default, which a runner soon leaves."""
 PACKAGE = "gymnasium.envs.mujoco"
 
 
@@ -37,4 +39,8 @@ def render_quickly(env: gymnasium.Env) -> None:
             os.environ["MUJOCO_GL"] = "osmesa" if ctypes.util.find_library("OSMesa") else "egl"
         body.model.vis.quality.shadowsize = body.model.vis.quality.offsamples = 0
         body.model.mat_reflectance[:] = 0
-        body.mujoco_renderer.width = body.mujoco_renderer.height = PICTURE_SIDE
+        renderer = body.mujoco_renderer
+        renderer.width = renderer.height = PICTURE_SIDE
+        cameras = [body.model.camera(number).name for number in range(body.model.ncam)]
+        if renderer.camera_id == FIXED_VIEW and "track" in cameras:
+            renderer.camera_id = cameras.index("track")

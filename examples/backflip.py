@@ -39,9 +39,8 @@ class Gymnast(gymnasium.Wrapper):
 
 
 def hopper(render_mode: str | None = None) -> gymnasium.Env:
-    camera = {"distance": 4.5, "lookat": np.array([0, 0, 1.3]), "elevation": -8}
     options = {"terminate_when_unhealthy": False, "frame_skip": 8, "max_episode_steps": 300}
-    return Gymnast(gymnasium.make("Hopper-v5", render_mode=render_mode, default_camera_config=camera, **options))
+    return Gymnast(gymnasium.make("Hopper-v5", render_mode=render_mode, **options))
 
 
 def flips(segment: Playback) -> float:

@@ -30,12 +30,12 @@ def _speaking_to(address: str, error_type: type[RaywardError] = RaywardError) ->
         yield
     except (OSError, RuntimeError, ValueError, RayError) as error:
         cause = str(error).strip().partition("\n")[0]
-        raise error_type(f"no luck with the Ray cluster at {address}: {cause}") from None
+        raise error_type(f"the Ray cluster at {address} can't be used: {cause}") from None
 
 
 class Cluster:
     def __init__(self, address: str) -> None:
-        logging.getLogger("ray").setLevel(logging.ERROR)
+        logging.getLogger("ray.dashboard.modules.dashboard_sdk").setLevel(logging.ERROR)
         # Ray would put these before the address that the user gave.
         usual = {name: os.environ.pop(name) for name in ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS") if name in os.environ}
         try:

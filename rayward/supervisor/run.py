@@ -96,7 +96,7 @@ class Run:
             crew.address(agent.learner, self.log_line)
             self.log_line = ""
         shares = {
-            "actors": sum(bool(actor.in_flight) for actor in agent.actors) / len(agent.actors),
+            "actors": sum(bool(actor.in_flight and actor.process) for actor in agent.actors) / len(agent.actors),
             "labels": waiting_for == "labels",
             "fitter": waiting_for == "the reward model",
         }

@@ -50,3 +50,13 @@ def test_a_bodys_clip_is_drawn_from_its_joints_and_shows_what_a_live_picture_wou
         live, pose = photograph(env), camera.pose(env)
     assert not camera.costly_poses
     assert abs(camera.picture(pose).astype(int) - live).mean() < 0.2 < abs(first.astype(int) - live).mean()
+
+
+@pytest.mark.parametrize("body", ["Hopper", "Walker2d", "HalfCheetah", "Ant", "Swimmer"])
+def test_a_body_that_has_run_far_is_still_in_the_picture(body):
+    _, task = compose(f"{body}-v5", {})
+    with task.make() as env:
+        pose = env.unwrapped.init_qpos.copy()
+    pose[0] = 15
+    blue, _, red = camera_for(task).picture(pose).astype(int).T
+    assert (red > blue + 30).sum() > 200, "the bodies are tan, and nothing else is"
