@@ -4,6 +4,7 @@ A camera notes a pose at each step, in the actor, and turns poses into a clip la
 for the segments that get asked about.
 """
 
+import atexit
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -75,6 +76,8 @@ class _StateCamera(Camera):
         if self._stage is None:
             self._stage = self._task.make(render=True)
             self._stage.reset(seed=0)
+            # A GL context can't be freed once the interpreter has begun to take its modules apart.
+            atexit.register(self._stage.close)
         self._restore(self._stage.unwrapped, pose)
         return photograph(self._stage)
 

@@ -1,6 +1,7 @@
 """Runs the ablations of Christiano et al. 2017 and Mnih et al. 2015 on small tasks, and draws them."""
 
 import argparse
+import math
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -61,7 +62,7 @@ def main() -> None:
             groups = {name: [future.result() for future in futures] for name, futures in runs.items()}
             for name, records in groups.items():
                 scores = ", ".join(f"{record.status['eval_return']:.0f}" for record in records)
-                values = ", ".join(f"{record.status['mean_value']:.0f}" for record in records)
+                values = ", ".join(f"{record.status['mean_value'] or math.nan:.0f}" for record in records)
                 print(f"{study}; {name}: scores {scores}; mean values {values}", flush=True)
             draw_curves(panel, groups, "env_steps")
             panel.set_title(study)

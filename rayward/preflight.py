@@ -1,5 +1,6 @@
 """Everything that can be refused before Ray starts."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -48,6 +49,11 @@ def check_machine(config: Config, task: Task) -> None:
         from rayward_nets.compute import Compute
 
         Compute.choose(task.spec, config.learner.device)
+
+
+def check_whole_replay(config: Config, task: Task) -> None:
+    """A capacity that the user has asked for must fit, even if this run is too short to fill it."""
+    check_memory(replace(config, run=replace(config.run, steps=config.replay.capacity)), task, config.actors.count)
 
 
 def replay_memory(config: Config, task: Task) -> int:

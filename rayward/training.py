@@ -86,6 +86,8 @@ class Launcher:
 
     def start(self, env: str, asked: Layer, out: PathLike | None, invite: Sequence[str]) -> Status:
         job = self._checked(preflight.check(*compose(env, asked)))
+        if "replay.capacity" in asked and not self._cluster:
+            preflight.check_whole_replay(job.config, job.task)
         links.check_names(invite)
         folder = new_run.create_run(job, out, self._started)
         links.invite(folder, list(invite))

@@ -100,14 +100,21 @@ _TRPO: Layer = {
     "learner.learning_rate": 2e-3,
 }
 
-_IMAGE_ON_POLICY: Layer = {
+_IMAGE_ON_POLICY: Layer = _IMAGE | {
     "run.steps": 3_000_000,
     "actors.count": 2,
     "learner.activation": "relu",
     "learner.layer_norm": True,
     "learner.gamma": 0.99,
-    "learner.learning_rate": 1e-3,
     "learner.entropy_bonus": 0.01,
+}
+
+_FOR_VECTORS = {"dqn": _VECTOR_DQN, "sac": _SAC, "a2c": _A2C, "trpo": _TRPO}
+_FOR_IMAGES = {
+    "dqn": _IMAGE,
+    "sac": _SAC | _IMAGE | {"learner.target_period": _SAC["learner.target_period"]},
+    "a2c": _A2C | _IMAGE_ON_POLICY | {"actors.chunk_steps": _A2C["actors.chunk_steps"]},
+    "trpo": _TRPO | _IMAGE_ON_POLICY,
 }
 
 _BODY_TEACHING: Layer = {"labeling.labels": 700, "pacer.label_round": 16, "pacer.label_margin": 32}
@@ -203,11 +210,11 @@ RETURN_SECONDS = 0.08
 END_PENALTY = 25.0
 
 
-def _atari(game: str, run: RunSettings) -> Layer:
+def _atari(game: str, run: RunSettings, steps: int) -> Layer:
     if run.reward == "env":
         return {"env.clip_rewards": True, "env.life_loss_ends": True}
     return {
-        "run.steps": 600_000,
+        "run.steps": max(steps, 600_000),
         "env.clip_rewards": True,
         "env.ending": "hidden",
         # The end of a game of Pong is as likely to be a win.
@@ -248,14 +255,9 @@ def _usual_algo(task: Task, preset: str) -> str:
 
 
 def _fast(task: Task, algo: str, run: RunSettings) -> Layer:
-    layer = {"run.algo": algo} | {"dqn": {}, "sac": _SAC, "a2c": _A2C, "trpo": _TRPO}[algo]
-    if task.spec.kind != "image":
-        layer |= _VECTOR | (_VECTOR_DQN if algo == "dqn" else {})
-    else:
-        layer |= _IMAGE | {"dqn": {}, "sac": {"learner.target_period": 4}}.get(algo, _IMAGE_ON_POLICY)
-        layer |= {"actors.chunk_steps": _A2C["actors.chunk_steps"]} if algo == "a2c" else {}
+    layer = {"run.algo": algo} | (_FOR_IMAGES[algo] if task.spec.kind == "image" else _VECTOR | _FOR_VECTORS[algo])
     if task.game:
-        layer = layer | _atari(task.game, run) | ({"run.steps": layer["run.steps"]} if algo != "dqn" else {})
+        layer |= _atari(task.game, run, layer["run.steps"])
     elif task.step_seconds and task.spec.kind == "vector":
         layer |= _body(task.step_seconds, algo, run)
     if task.is_slow and algo in ("dqn", "sac"):

@@ -27,6 +27,7 @@ from tests.support.processes import rayward
         ("CartPole-v1 --algo sac", "SAC needs continuous actions"),
         ("CartPole-v1 --set labeling.selector=leed", "the nearest is 'lead'"),
         ("CartPole-v1 --address http://127.0.0.1:1", "the Ray cluster at http://127.0.0.1:1 can't be used"),
+        ("ALE/Pong-v5 --reward env --steps 1000 --set replay.capacity=4000000000", "lower replay.capacity"),
         ("nowhere.toml", "No such file"),
         ("ALE/Pong-v5 --reward env --preset nature --set replay.capacity=4000000000", "lower replay.capacity"),
     ],
