@@ -212,7 +212,7 @@ END_PENALTY = 25.0
 
 def _atari(game: str, run: RunSettings, steps: int) -> Layer:
     if run.reward == "env":
-        return {"env.clip_rewards": True, "env.life_loss_ends": True}
+        return {"run.steps": max(steps, 500_000), "env.clip_rewards": True, "env.life_loss_ends": True}
     return {
         "run.steps": max(steps, 600_000),
         "env.clip_rewards": True,
