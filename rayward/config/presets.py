@@ -255,7 +255,8 @@ def _usual_algo(task: Task, preset: str) -> str:
 
 
 def _fast(task: Task, algo: str, run: RunSettings) -> Layer:
-    layer = {"run.algo": algo} | (_FOR_IMAGES[algo] if task.spec.kind == "image" else _VECTOR | _FOR_VECTORS[algo])
+    layer: Layer = {"run.algo": algo}
+    layer |= _FOR_IMAGES[algo] if task.spec.kind == "image" else _VECTOR | _FOR_VECTORS[algo]
     if task.game:
         layer |= _atari(task.game, run, layer["run.steps"])
     elif task.step_seconds and task.spec.kind == "vector":
