@@ -1,5 +1,6 @@
 """Playing a policy greedily on the unmodified task."""
 
+import contextlib
 import copy
 import itertools
 import math
@@ -59,6 +60,15 @@ def play(
             yield seen, actions[0], float(reward)
             if terminated or truncated:
                 return
+
+
+def first_steps(
+    task: Task, choose: Callable[[np.ndarray], np.ndarray], count: int
+) -> list[tuple[Any, np.ndarray, float]]:
+    """As `play` gives them, over as many episodes as it takes."""
+    with contextlib.closing(task.make_stacked()) as env:
+        episodes = (play(task, env, choose, seed) for seed in itertools.count())
+        return list(itertools.islice(itertools.chain.from_iterable(episodes), count))
 
 
 def demonstrate(task: Task, policy: Policy, camera: Camera, seed: int) -> Clip:

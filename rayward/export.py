@@ -1,6 +1,5 @@
 """A policy as an ONNX model, from observations as the environment gives them to actions as it takes them."""
 
-import itertools
 import logging
 import warnings
 from collections.abc import Iterator
@@ -14,7 +13,7 @@ from gymnasium import spaces
 from torch import Tensor, nn
 
 from actors.actions import BoxActions
-from actors.evaluation import play
+from actors.evaluation import first_steps
 from actors.spaces import ImageObservations, shrink
 from rayward.policy import Policy
 from rayward.run_folder import writing
@@ -102,9 +101,7 @@ def _input_type(space: spaces.Space, image: bool) -> type:
 def export_policy(policy: Policy, file: Path) -> str:
     """Writes the model only once ONNX Runtime has been seen to act as the policy does. Returns what it takes."""
     task = policy.task
-    with task.make_stacked() as env:
-        steps = itertools.chain.from_iterable(play(task, env, policy.network, seed) for seed in itertools.count())
-        observations, chosen, _ = zip(*itertools.islice(steps, CHECKED_STEPS), strict=True)
+    observations, chosen, _ = zip(*first_steps(task, policy.network, CHECKED_STEPS), strict=True)
     columns = list(zip(*(_leaves(task.observations.space, seen) for seen in observations), strict=True))
     leaves = {column[0][0]: column[0][1] for column in columns}
     inputs: dict[str, np.ndarray] = {

@@ -1,12 +1,11 @@
 """How well a run's reward model predicts its teacher and the environment's own reward."""
 
 import contextlib
-import itertools
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from actors.evaluation import play
+from actors.evaluation import first_steps
 from rayward.labels import reopen_ledger
 from rayward.policy import Policy
 from rayward.report.curves import Record
@@ -38,9 +37,7 @@ def _segment_returns(policy: Policy, predictor: RewardPredictor, length: int, ra
     def choose(observations: np.ndarray) -> np.ndarray:
         return task.actions.random((1,), rng) if rng.random() < random_share else policy.network(observations)
 
-    with task.make_stacked() as env:
-        steps = itertools.chain.from_iterable(play(task, env, choose, seed) for seed in itertools.count())
-        observations, actions, true = zip(*itertools.islice(steps, count), strict=True)
+    observations, actions, true = zip(*first_steps(task, choose, count), strict=True)
     frames = np.array(list(map(task.observations.encode, observations))).reshape(-1, *task.spec.frame_shape)
     predicted = predictor.rewards(frames, np.arange(1, count + 1) * task.spec.stack - 1, np.array(actions))
     return np.array([true, predicted]).reshape(2, -1, length).sum(2)
