@@ -3,17 +3,18 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import gymnasium
 import numpy as np
 
 from actors import evaluation
 from actors.exploration import Explorer
-from actors.lane import Episode, Lane
-from actors.recording import Recorder, Studio
+from actors.recording import Recorder, Recording
+from actors.rollout import Rollout
 from actors.settings import ActorSettings
 from actors.stretches import pack
 from actors.task import Task
 from rayward_core.errors import BadInputError
-from rayward_core.experience import Chunk, Policy, Scorer
+from rayward_core.experience import Chunk, Episode, Policy, Scorer
 from rayward_core.preferences import Candidate, Clip
 from rayward_core.user_code import blaming
 from rayward_core.weights import Weights
@@ -48,21 +49,23 @@ class Actor:
         policy: Policy,
         seed: int,
         scorer: Scorer | None = None,
-        studio: Studio | None = None,
+        recording: Recording | None = None,
     ) -> None:
-        self._task, self._policy, self._scorer, self._studio = task, policy, scorer, studio
+        self._task, self._policy, self._scorer, self._recording = task, policy, scorer, recording
         self._rng = np.random.default_rng(seed)
         self._explorer = Explorer(settings, task.actions, self._rng)
         self._envs = settings.envs
-        self._lanes: list[Lane] = []
+        self._rollouts: list[Rollout] = []
+        self._previewed: gymnasium.Env | None = None
 
-    def _open_lanes(self, count: int) -> list[Lane]:
+    def _open_rollouts(self, count: int) -> list[Rollout]:
         """Made as they are needed: in a shared round an actor plays only some."""
-        task, studio = self._task, self._studio
-        while len(self._lanes) < count:
-            env = task.make(render=bool(studio and studio.camera))
-            self._lanes.append(Lane(task, env, self._seed(), Recorder(studio, env, task.spec) if studio else None))
-        return self._lanes[:count]
+        task, recording = self._task, self._recording
+        while len(self._rollouts) < count:
+            env = task.make(render=bool(recording and recording.camera))
+            recorder = Recorder(recording, env, task.spec, self._rng) if recording else None
+            self._rollouts.append(Rollout(task, env, self._seed(), recorder))
+        return self._rollouts[:count]
 
     def _seed(self) -> int:
         return int(self._rng.integers(2**31))
@@ -73,13 +76,13 @@ class Actor:
         """Exactly `assignment.steps` steps; random ones until there is a policy."""
         if policy:
             self._policy.load(policy)
-        if self._studio:
-            self._studio.wanted, self._studio.finished = assignment.segments, []
+        if self._recording:
+            self._recording.plan(assignment.segments, assignment.steps)
         with blaming("the environment"):
             episodes = self._play(assignment, has_policy=policy is not None)
 
-        chunk = pack([stretch for lane in self._lanes for stretch in lane.take_stretches()], self._task.spec)
-        if self._task.spec.kind == "vector" and not np.isfinite(chunk.frames).all():
+        chunk = pack([stretch for rollout in self._rollouts for stretch in rollout.take_stretches()], self._task.spec)
+        if not self._task.spec.can_hold(chunk.frames):
             raise BadInputError("the environment gave an observation with NaN or infinity in it")
         if self._scorer:
             if reward:
@@ -87,32 +90,34 @@ class Actor:
             chunk = self._scorer.score(chunk)
         elif not np.isfinite(chunk.rewards).all():
             raise BadInputError("the environment gave a reward of NaN or infinity")
-        candidates = self._studio.finished if self._studio else []
+        candidates = self._recording.finished if self._recording else []
         predicted = float(chunk.rewards.sum() / assignment.steps) if chunk.reward_version else None
         return ActorReport(assignment.steps, episodes, len(candidates), predicted), chunk, candidates
 
     def _play(self, assignment: Assignment, has_policy: bool) -> list[Episode]:
-        lanes, episodes = self._open_lanes(assignment.envs or self._envs), []
-        steps_left = range(assignment.steps, 0, -len(lanes))
+        rollouts, episodes = self._open_rollouts(assignment.envs or self._envs), []
+        steps_left = range(assignment.steps, 0, -len(rollouts))
         self._explorer.plan(len(steps_left), assignment.global_step, has_policy)
         for left in steps_left:
-            actions = self._explorer.act(min(left, len(lanes)), self._decide)
+            actions = self._explorer.act(min(left, len(rollouts)), self._decide)
             for index, played in enumerate(self._task.actions.decode(actions)):
-                if episode := lanes[index].step(actions[index], played):
+                if episode := rollouts[index].step(actions[index], played):
                     episodes.append(episode)
                     self._explorer.new_episode(index)
         return episodes
 
-    def _decide(self, lanes: Iterable[int]) -> np.ndarray:
-        observations = np.array([self._lanes[index].frames for index in lanes])
-        return self._policy.sample(observations.reshape(-1, *self._task.spec.observation_shape), self._rng)
+    def _decide(self, rollouts: Iterable[int]) -> np.ndarray:
+        stacks = np.array([self._rollouts[index].frames for index in rollouts])
+        return self._policy.sample(self._task.spec.joined(stacks), self._rng)
 
     def evaluate(self, policy: Weights, seeds: Sequence[int]) -> list[Episode]:
         self._policy.load(policy)
         return evaluation.evaluate(self._task, self._policy, seeds)
 
-    def demonstrate(self, policy: Weights) -> Clip:
-        camera = self._studio and self._studio.camera
+    def preview(self, policy: Weights) -> Clip | None:
+        """Its environment stays open, since closing one can end the drawing of all others in the process."""
+        camera = self._recording and self._recording.camera
         assert camera
         self._policy.load(policy)
-        return evaluation.demonstrate(self._task, self._policy, camera, self._seed())
+        self._previewed = self._previewed or self._task.make(render=True)
+        return evaluation.preview(self._task, self._previewed, self._policy, camera, self._seed())

@@ -1,28 +1,29 @@
-"""Filming segments for a person.
+"""Filming segments for a teacher who looks at them.
 
-A camera notes a pose at each step, in the actor, and turns poses into a clip later, in the sampler, and only
+A camera notes a pose at each step, in the actor, and turns poses into pictures later, in another process, and only
 for the segments that get asked about.
 """
 
 import atexit
 import math
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import cv2
 import gymnasium
 import numpy as np
 
-from actors.spaces import shrink
-from actors.task import Task
+from actors.spaces.leaves import shrink
 from rayward_core.errors import BadInputError
 from rayward_core.preferences import Clip
-from rayward_core.user_code import blaming
 
 LONGEST_SIDE = 360
 DEFAULT_FRAMES_PER_SECOND = 30
 MOST_FRAMES_PER_SECOND = 50
 """A quicker simulation is shown in slow motion, or its segments would be over in a blink."""
+FAINTEST_VISIBLE = 4
+"""The least difference that an eye can see, of 255."""
 _NEARLY_LOSSLESS = (
     cv2.IMWRITE_JPEG_QUALITY,
     95,
@@ -32,12 +33,12 @@ _NEARLY_LOSSLESS = (
 
 
 class Camera:
-    """For any environment: a pose is the picture itself, compressed, since the state can't be restored."""
+    """It works for any environment: a pose is the picture itself, compressed, since the state can't be restored."""
 
     costly_poses = True
 
-    def __init__(self, frames_per_second: float) -> None:
-        self.frames_per_second = frames_per_second
+    def __init__(self, env: gymnasium.Env) -> None:
+        self.frames_per_second = steps_per_second(env)
 
     def pose(self, env: gymnasium.Env) -> Any:
         return cv2.imencode(".jpg", photograph(env), _NEARLY_LOSSLESS)[1].tobytes()
@@ -45,9 +46,16 @@ class Camera:
     def picture(self, pose: Any) -> np.ndarray:
         return np.asarray(cv2.imdecode(np.frombuffer(pose, np.uint8), cv2.IMREAD_COLOR))
 
-    def film(self, poses: Sequence[Any], every: int = 1) -> Clip:
-        """With `every` above 1 the clip skips poses, and plays at the same speed."""
+    def pictures(self, poses: Sequence[Any]) -> np.ndarray | None:
+        """The pictures [poses, height, width, 3] in RGB, or None if they are blank."""
+        pictures = [self.picture(pose) for pose in poses]
+        return None if is_blank(pictures) else np.array([cv2.cvtColor(one, cv2.COLOR_BGR2RGB) for one in pictures])
+
+    def film(self, poses: Sequence[Any], every: int = 1) -> Clip | None:
+        """None stands for a blank clip. With `every` above 1 the clip skips poses, and plays at the same speed."""
         pictures = [self.picture(pose) for pose in poses[::every]]
+        if is_blank(pictures):
+            return None
         height, width, _ = pictures[0].shape
         columns = math.ceil(math.sqrt(len(pictures)))
         sheet = np.zeros((math.ceil(len(pictures) / columns), height, columns, width, 3), np.uint8)
@@ -59,75 +67,55 @@ class Camera:
         )
 
 
-class _StateCamera(Camera):
-    """For Gymnasium's classic control tasks, whose picture is a function of `state`."""
+class StageCamera(Camera, ABC):
+    """Where the picture is a function of a small state, that is the pose, and an environment of its own draws it."""
 
     costly_poses = False
 
-    def __init__(self, frames_per_second: float, task: Task) -> None:
-        super().__init__(frames_per_second)
-        self._task = task
-        self._stage: Any = None
+    def __init__(self, env: gymnasium.Env, make: Callable[[bool], gymnasium.Env]) -> None:
+        super().__init__(env)
+        self._make = make
+        self._stage: gymnasium.Env | None = None
 
-    def pose(self, env: gymnasium.Env) -> Any:
-        return np.array(env.unwrapped.state)  # type: ignore[attr-defined]
+    @abstractmethod
+    def pose(self, env: gymnasium.Env) -> Any: ...
+
+    @abstractmethod
+    def restore(self, env: Any, pose: Any) -> None:
+        """Puts an unwrapped environment into the pose."""
 
     def picture(self, pose: Any) -> np.ndarray:
         if self._stage is None:
-            self._stage = self._task.make(render=True)
+            self._stage = self._make(True)
             self._stage.reset(seed=0)
             # A GL context can't be freed once the interpreter has begun to take its modules apart.
             atexit.register(self._stage.close)
-        self._restore(self._stage.unwrapped, pose)
+        self.restore(self._stage.unwrapped, pose)
         return photograph(self._stage)
-
-    def _restore(self, env: Any, pose: Any) -> None:
-        env.state = pose
-
-
-class _BodyCamera(_StateCamera):
-    """For Gymnasium's MuJoCo tasks, whose picture is a function of the joints' positions."""
-
-    def pose(self, env: gymnasium.Env) -> Any:
-        return env.unwrapped.data.qpos.copy()  # type: ignore[attr-defined]
-
-    def _restore(self, env: Any, pose: Any) -> None:
-        env.set_state(pose, env.init_qvel)
 
 
 def photograph(env: gymnasium.Env) -> np.ndarray:
-    """In OpenCV's order of colours, blue first."""
-    picture: Any = env.render()
-    if not (isinstance(picture, np.ndarray) and picture.ndim == 3 and picture.shape[2] in (3, 4)):
-        raise BadInputError(f"render() returned {type(picture).__name__}, not an array of height x width x 3")
-    picture = cv2.cvtColor(np.ascontiguousarray(picture[..., :3], np.uint8), cv2.COLOR_RGB2BGR)
+    """The environment's picture as bytes, in OpenCV's order of colours, blue first."""
+    rendered: Any = env.render()
+    picture = np.asarray(rendered)
+    if picture.ndim not in (2, 3) or picture.shape[2:] not in ((), (1,), (3,), (4,)):
+        raise BadInputError(f"render() returned {type(rendered).__name__}, not an array of height x width x 3")
+    if picture.dtype != np.uint8:
+        picture = np.nan_to_num(picture.astype(np.float32))
+        # On a scale to 255, values this low would all be black.
+        picture = (picture * (255 if picture.max() < 2 else 1)).round().clip(0, 255)
+    colours = np.broadcast_to(np.atleast_3d(picture)[..., :3], (*picture.shape[:2], 3))
+    picture = cv2.cvtColor(np.ascontiguousarray(colours, np.uint8), cv2.COLOR_RGB2BGR)
     height, width, _ = picture.shape
     factor = math.ceil(max(height, width) / LONGEST_SIDE)
     return shrink(picture, (max(1, height // factor), max(1, width // factor))) if factor > 1 else picture
 
 
+def is_blank(pictures: Sequence[np.ndarray]) -> bool:
+    """Whether all of them are of one and the same colour."""
+    colour = pictures[0][0, 0].astype(np.int16)
+    return all(abs(picture - colour).max() < FAINTEST_VISIBLE for picture in pictures)
+
+
 def steps_per_second(env: gymnasium.Env) -> float:
     return env.metadata.get("render_fps") or DEFAULT_FRAMES_PER_SECOND
-
-
-def camera_for(task: Task) -> Camera:
-    """Takes one picture, so that an environment that can't render is refused at the start."""
-    try:
-        with task.make(render=True) as env, blaming("rendering"):
-            env.reset(seed=0)
-            photograph(env)
-    except BadInputError as error:
-        raise BadInputError(
-            f"a person needs clips to compare, but {error}. Let the environment take render_mode='rgb_array' "
-            "and return a picture from render(), or use a scripted --teacher"
-        ) from error
-    # A user's wrapper or subclass may draw more than the state holds.
-    layers: list[Any] = [env]
-    while hasattr(layers[-1], "env"):
-        layers.append(layers[-1].env)
-    modules = [type(layer).__module__ for layer in layers]
-    restorable = {"gymnasium.envs.classic_control": _StateCamera, "gymnasium.envs.mujoco": _BodyCamera}
-    camera = restorable.get(modules[-1].rpartition(".")[0])
-    if camera and all(module.startswith("gymnasium.") for module in modules):
-        return camera(steps_per_second(env), task)
-    return Camera(steps_per_second(env))

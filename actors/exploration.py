@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from actors.actions import Actions
 from actors.settings import ActorSettings
+from actors.spaces.actions import Actions
 
 LADDER = 0.4 ** (1 + 7 * np.linspace(0, 1, 8))
 """Ape-X's epsilons (Horgan et al. 2018)."""

@@ -2,77 +2,102 @@
 
 import copy
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
 
 from actors.cameras import Camera
-from actors.stretches import Stretch
-from rayward_core.preferences import Candidate, Playback, Segment
+from rayward_core.preferences import Candidate, Needs, Playback, Segment
 from rayward_core.specs import TaskSpec
 
 
 @dataclass
-class Studio:
+class Recording:
     """What an actor's recorders share: what to record, how many more segments, and the finished ones."""
 
     segment_steps: int
-    playback: bool = False
-    """Keep observations and infos as the environment gave them, for a teacher function."""
+    needs: Needs = field(default_factory=Needs)
     camera: Camera | None = None
     wanted: int = 0
+    chance: float = 1.0
     finished: list[Candidate] = field(default_factory=list)
+
+    def plan(self, segments: int, steps: int) -> None:
+        """A few segments are drawn from all over the coming steps, or some parts of an episode would never show."""
+        self.wanted, self.chance, self.finished = segments, segments * self.segment_steps / steps, []
+
+    def takes_another(self, rng: np.random.Generator) -> bool:
+        taken = self.wanted > 0 and (self.chance >= 1 or rng.random() < self.chance)
+        self.wanted -= taken
+        return taken
+
+
+class _Step(NamedTuple):
+    action: Any
+    reward: float
+    given: tuple[Any, Any, dict[str, Any]] | None
+    """The observation, the action and the info as the environment had them."""
 
 
 class Recorder:
-    """Segments lie back to back from an episode's start, and each is recorded or not as a whole."""
+    """Segments lie back to back from an episode's start, and each is recorded or not as a whole.
 
-    def __init__(self, studio: Studio, env: gymnasium.Env, spec: TaskSpec) -> None:
-        self._studio, self._env, self._spec = studio, env, spec
-        self._episode_steps = 0
-        self._stretch: Stretch | None = None
+    A stub left by a time limit would look like a termination, so that segment reaches back into the one before it.
+    To have that one, a take goes on for at least two segments.
+    """
+
+    def __init__(self, recording: Recording, env: gymnasium.Env, spec: TaskSpec, rng: np.random.Generator) -> None:
+        self._recording, self._env, self._spec, self._rng = recording, env, spec, rng
+        self._episode_steps = self._take_steps = 0
+        self._frames: list[np.ndarray] = []
+        """Empty between takes."""
+        self._steps: list[_Step] = []
+        self._poses: list[Any] = []
 
     def before_step(self, frames: list[np.ndarray], observation: Any, played: Any) -> None:
         """`frames` are those of the current observation."""
-        studio = self._studio
-        if self._episode_steps % studio.segment_steps == 0 and studio.wanted > 0:
-            studio.wanted -= 1
-            self._stretch = Stretch(list(frames))
-            self._observations: list[Any] = []
-            self._played: list[Any] = []
-            self._infos: list[dict[str, Any]] = []
-            self._poses = [studio.camera.pose(self._env)] if studio.camera else []
-        if self._stretch and studio.playback:
-            self._observations.append(copy.deepcopy(observation))
-            self._played.append(copy.copy(played))
+        recording, length = self._recording, self._recording.segment_steps
+        if self._episode_steps % length == 0:
+            if not (recording.takes_another(self._rng) or (self._frames and self._take_steps == length)):
+                self._frames = []
+            elif self._frames:
+                del self._steps[:-length], self._poses[: -length - 1], self._frames[: -length - self._spec.stack]
+            else:
+                self._frames, self._steps, self._take_steps = list(frames), [], 0
+                self._poses = [recording.camera.pose(self._env)] if recording.camera else []
+        if self._frames and recording.needs.playback:
+            self._given = copy.deepcopy(observation), copy.copy(played)
 
     def after_step(self, action: Any, reward: float, frame: np.ndarray, info: dict[str, Any]) -> None:
         self._episode_steps += 1
-        if self._stretch:
-            self._stretch.add(action, reward, 1.0, frame)
-            if self._studio.playback:
-                self._infos.append(copy.deepcopy(info))
-            if self._studio.camera:
-                self._poses.append(self._studio.camera.pose(self._env))
+        if self._frames:
+            self._take_steps += 1
+            self._frames.append(frame)
+            given = (*self._given, copy.deepcopy(info)) if self._recording.needs.playback else None
+            self._steps.append(_Step(action, reward, given))
+            if self._recording.camera:
+                self._poses.append(self._recording.camera.pose(self._env))
 
     def settle(self, terminated: bool, truncated: bool) -> None:
         """Finishes the segment if it is full or its episode is over."""
-        length = self._studio.segment_steps
-        if terminated or truncated or self._episode_steps % length == 0:
-            # A stub left by a time limit would look like a termination, unless it is the whole episode.
-            stub = not terminated and self._episode_steps % length and self._episode_steps > length
-            if self._stretch and not stub:
-                self._studio.finished.append(self._candidate(self._stretch, terminated))
-            self._stretch = None
+        length = self._recording.segment_steps
+        stub = self._episode_steps % length
+        if self._frames and (terminated or truncated or not stub):
+            steps = stub if terminated and stub else min(length, self._episode_steps)
+            if steps <= len(self._steps):
+                self._recording.finished.append(self._candidate(steps, terminated))
         if terminated or truncated:
-            self._episode_steps = 0
+            self._episode_steps, self._frames = 0, []
 
-    def _candidate(self, stretch: Stretch, terminated: bool) -> Candidate:
+    def _candidate(self, steps: int, terminated: bool) -> Candidate:
+        needs = self._recording.needs
+        actions, rewards, given = zip(*self._steps[-steps:], strict=True)
         playback = None
-        if self._studio.playback:
-            nested = isinstance(self._observations[0], dict | tuple)
-            observations = self._observations if nested else np.array(self._observations)
-            playback = Playback(observations, np.array(self._played), terminated, self._infos)
-        segment = Segment(np.array(stretch.frames), np.array(stretch.actions, self._spec.action_dtype), terminated)
-        return Candidate(segment, np.array(stretch.rewards), playback, self._poses)
+        if needs.playback:
+            observations, played, infos = map(list, zip(*given, strict=True))
+            nested = isinstance(observations[0], dict | tuple)
+            playback = Playback(observations if nested else np.array(observations), np.array(played), terminated, infos)
+        frames = np.array(self._frames[-steps - self._spec.stack :])
+        segment = Segment(frames, np.array(actions, self._spec.action_dtype), terminated)
+        return Candidate(segment, np.array(rewards if needs.true_rewards else ()), playback, self._poses[-steps - 1 :])

@@ -2,13 +2,14 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from rayward_core.settings import setting
+from rayward_core.tasks import Boxes, Ending
 
 
 @dataclass(frozen=True)
 class EnvSettings:
-    id: str = setting("", "A Gymnasium id, MODULE:ID, or FILE.py:FACTORY.")
+    id: str = setting("", "A Gymnasium id, MODULE:ID, MODULE:FACTORY or FILE.py:FACTORY.")
     kwargs: dict[str, Any] = setting({}, "Keyword arguments for the environment.")
-    ending: Literal["absorbing", "hidden"] = setting(
+    ending: Ending = setting(
         "absorbing", "absorbing: nothing is earned after termination. hidden: the next episode follows on from it."
     )
     end_penalty: float = setting(0.0, "What a scripted teacher subtracts for a lost life or a termination.", ge=0)
@@ -18,8 +19,11 @@ class EnvSettings:
     life_loss_ends: bool = setting(False, "Atari: don't bootstrap across a lost life.")
     clip_rewards: bool = setting(False, "Train and teach on the reward's sign. Reported returns are never clipped.")
     frame_size: tuple[int, int] = setting((42, 40), "Height and width that images are shrunk to.")
-    hidden_boxes: tuple[tuple[int, int, int, int], ...] = setting(
-        (), "Atari: boxes of the 210x160 screen to blank, each as top, bottom, left, right."
+    frame_stack: int = setting(0, "Frames in an observation; 0 is 4 for Atari, and 1 for others.", ge=0, le=64)
+    flatten: bool = setting(True, "Join the arrays of a Dict or Tuple into one vector, even those that are pictures.")
+    action_bounds: tuple[float, ...] = setting((), "The low and the high that continuous actions keep within.")
+    hidden_boxes: Boxes = setting(
+        (), "Atari: boxes of the screen (mostly 210x160) to blank, each as top, bottom, left, right."
     )
 
 

@@ -1,32 +1,38 @@
 """A task: how to make its environment in any process, and how to read it."""
 
-import importlib
+import contextlib
+import itertools
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
-from gymnasium.wrappers import FrameStackObservation
 
-from actors import atari, bodies, spaces
-from actors.actions import actions_of
+from actors.cameras import Camera, is_blank, photograph
+from actors.environments import family_of
 from actors.settings import EnvSettings
+from actors.spaces.actions import actions_of
+from actors.spaces.leaves import Picture
+from actors.spaces.observations import History, holds_pictures
 from rayward_core.errors import BadInputError, unknown
 from rayward_core.specs import TaskSpec
-from rayward_core.user_code import blaming, load_function, names_a_function
+from rayward_core.tasks import TaskRecord, digests
+from rayward_core.user_code import blaming, import_module, module_of, names_a_function
 
 SLOW_STEP_SECONDS = 0.01
+MOST_BLANK_STEPS = 50
 
 
 def find_registration(env_id: str) -> EnvSpec | None:
-    """The id's entry in Gymnasium's registry, or None for a FILE.py:FACTORY."""
-    if names_a_function(env_id):
+    """The id's entry in Gymnasium's registry, or None for a class or factory. MODULE:NAME can be either."""
+    name = env_id.rpartition(":")[2]
+    if module := module_of(env_id):
+        if hasattr(import_module(module), name) and name not in gymnasium.registry:
+            return None
+    elif names_a_function(env_id):
         return None
-    module, _, name = env_id.rpartition(":")
-    if module:
-        with blaming(f"importing {module}"):
-            importlib.import_module(module)
     if name not in gymnasium.registry:
         raise unknown("environment", name, gymnasium.registry)
     return gymnasium.registry[name]
@@ -39,72 +45,101 @@ class Task:
     """
 
     def __init__(self, settings: EnvSettings) -> None:
-        self.settings = settings
-        self._registration = find_registration(settings.id)
-        self.game = atari.game_of(self._registration)
-        self.name = self.game or (self._registration.name if self._registration else "")
-        with self.make() as env:
-            self.step_seconds = bodies.step_seconds(env)
-            self.actions = actions_of(env.action_space)
-            self.observations = (
-                spaces.AtariObservations(settings.frame_size, atari.FRAME_STACK)
-                if self.game
-                else spaces.observations_of(env.observation_space, settings.frame_size)
-            )
+        self.settings, registration = settings, find_registration(settings.id)
+        self.family = family_of(registration, None)(settings, registration)
+        made = self._make_bare(render=False)
+        self.family = family_of(registration, made)(settings, registration)
+        with self.family.adapt(made, render=False) as env:
+            self.actions = actions_of(env.action_space, settings.action_bounds)
+            self.observations = self.family.observations(env)
+            self.holds_pictures = holds_pictures(env.observation_space)
+            """Whether an observation has a picture anywhere in it, even one that is read as a vector."""
+            self.info_keys: set[str] = set()
             # Twice, since a first step often has something to load.
-            self.is_slow = min(self._try_out(env) for _ in range(2)) > SLOW_STEP_SECONDS
-        codec = self.observations
-        stack = atari.FRAME_STACK if self.game else 1
-        self.spec = TaskSpec(
-            codec.kind, codec.frame_shape, self.actions.size, stack, codec.states, self.actions.continuous
+            seconds, ended = zip(*(self._try_out(env) for _ in range(2)), strict=True)
+            self.is_slow, self.ends_at_once = min(seconds) > SLOW_STEP_SECONDS, all(ended)
+            origin = self.family.origin(env)
+        stack = settings.frame_stack or self.family.frame_stack
+        self.spec = TaskSpec(self.observations.parts, self.actions.size, stack, self.actions.continuous)
+        self.record = TaskRecord(
+            self.family.task_name, self.spec, digests(settings.kwargs), origin, settings.ending, settings.hidden_boxes
         )
 
-    def _try_out(self, env: gymnasium.Env) -> float:
-        """Returns the seconds that a step took."""
-        (action,) = self.actions.decode(self.actions.random((1,), np.random.default_rng(0)))
+    def _try_out(self, env: gymnasium.Env) -> tuple[float, bool]:
+        """Returns the seconds that a step took, and whether it ended the episode."""
+        action = next(self._random_actions())
         with blaming("the environment"):
             first, _ = env.reset(seed=0)
             start = time.perf_counter()
-            second, _, _, _, _ = env.step(action)
+            second, _, terminated, truncated, info = env.step(action)
             seconds = time.perf_counter() - start
+            self.info_keys.update(info)
         with blaming("reading an observation by the environment's observation_space"):
             self.observations.encode(first)
             self.observations.encode(second)
-        return seconds
+            self._sample = [array.copy() for array in self.observations.read(second)]
+        return seconds, bool(terminated or truncated)
+
+    def _random_actions(self) -> Iterator[Any]:
+        rng = np.random.default_rng(0)
+        while True:
+            yield from self.actions.decode(self.actions.random((1,), rng))
+
+    def _wander(self, env: gymnasium.Env) -> Iterator[bool]:
+        """Plays at random without end. After each reset and each step, it says whether a time limit was reached."""
+        actions = self._random_actions()
+        for seed in itertools.count():
+            env.reset(seed=seed)
+            terminated = truncated = False
+            yield False
+            while not (terminated or truncated):
+                _, _, terminated, truncated, _ = env.step(next(actions))
+                yield bool(truncated and not terminated)
+
+    def time_limit(self, most_steps: int) -> int | None:
+        """The steps after which random play is first cut off, if that is within `most_steps`."""
+        with contextlib.closing(self.make()) as env, blaming("the environment"):
+            moments = enumerate(itertools.islice(self._wander(env), most_steps + 1))
+            return next((steps for steps, cut_off in moments if cut_off), None)
 
     @property
     def modules(self) -> list[str]:
         """Those that register and define an environment that has an id."""
-        if not self._registration:
-            return []
-        entry = self._registration.entry_point
+        entry = self.family.registration.entry_point if self.family.registration else ""
         defining = entry.partition(":")[0] if isinstance(entry, str) else getattr(entry, "__module__", "")
-        return [self.settings.id.rpartition(":")[0], defining]
+        return [module_of(self.settings.id), defining]
+
+    def check_trainable(self) -> None:
+        """Refuses what would train without an error, and to no use."""
+        self.family.check_kwargs()
+        self.actions.check_trainable()
+        for leaf, array in zip(self.observations.leaves, self._sample, strict=True):
+            if isinstance(leaf, Picture):
+                leaf.check_brightness(array)
 
     def check_unchanged(self, spec: TaskSpec) -> None:
         if self.spec != spec:
             raise BadInputError(f"{self.settings.id} has changed since the run: it had {spec}, and now has {self.spec}")
 
-    def make(self, render: bool = False) -> gymnasium.Env:
-        """An environment that gives one frame per step, and the task's own reward."""
-        settings = self.settings
-        kwargs: dict[str, Any] = settings.kwargs | ({"render_mode": "rgb_array"} if render else {})
-        with blaming(f"making {settings.id}"):
-            if any(module.startswith(bodies.PACKAGE) for module in self.modules):
-                bodies.quieten()
-            if self._registration is None:
-                env = load_function(settings.id)(**kwargs)
-            elif self.game:
-                env = atari.AtariGame(self._registration, settings.kwargs, settings.frame_size, settings.hidden_boxes)
-            else:
-                env = gymnasium.make(self._registration, disable_env_checker=True, **kwargs)
+    def _make_bare(self, render: bool) -> gymnasium.Env:
+        with blaming(f"making {self.settings.id}"):
+            env = self.family.make(render)
         if not isinstance(env, gymnasium.Env):
-            raise BadInputError(f"{settings.id} returned {type(env).__name__}, not a Gymnasium environment")
-        if render:
-            bodies.render_quickly(env)
+            raise BadInputError(f"{self.settings.id} returned {type(env).__name__}, not a Gymnasium environment")
         return env
 
-    def make_stacked(self, render: bool = False) -> gymnasium.Env:
-        """An environment that gives whole observations, as a policy takes them."""
-        env = self.make(render)
-        return FrameStackObservation(env, self.spec.stack) if self.spec.stack > 1 else env
+    def make(self, render: bool = False) -> gymnasium.Env:
+        """An environment that gives one frame per step, and the task's own reward."""
+        return self.family.adapt(self._make_bare(render), render)
+
+    def history(self) -> History:
+        return History(self.observations, self.spec.stack)
+
+    def camera(self) -> Camera:
+        """Takes pictures until one shows something, so that an environment that draws nothing is refused at once."""
+        with self.make(render=True) as env, blaming("rendering"):
+            pictures = (photograph(env) for _ in self._wander(env))
+            first = next(pictures)
+            if not all(is_blank([first, later]) for later in itertools.islice(pictures, MOST_BLANK_STEPS)):
+                return self.family.camera(env, self.make)
+        raise BadInputError("render() gives only blank pictures")

@@ -8,8 +8,8 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 import rayward
-from rayward.report.curves import Record, draw_curves
-from rayward.run_folder import RunFolder
+from rayward.results.report.curves import Record, draw_curves
+from rayward.runs.folder import RunFolder
 
 REWARD_MODEL = {
     "defaults": {},

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import rayward
-from rayward.run_folder import RunFolder
+from rayward.runs.folder import RunFolder
 from rayward.supervisor import local_ray
 
 PEERS = Path(__file__).absolute().with_name("peers")

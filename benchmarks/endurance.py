@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 from live import live_run
 
-from rayward import control
+from rayward.launch import control
 
 RUN = (
     "PongNoFrameskip-v4 --teacher oracle --labels 200 --steps 5000000 --actors 4 --shards 2 --set replay.capacity=20000"

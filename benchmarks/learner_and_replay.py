@@ -13,7 +13,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from actors.stretches import Stretch, pack
-from learner.dqn import DQN
+from learner.algorithms.dqn import DQN
 from learner.settings import LearnerSettings
 from rayward_core.experience import Errors
 from rayward_core.specs import TaskSpec
@@ -46,7 +46,7 @@ def per_second(work: Callable[[], object], seconds: float = 2.0) -> float:
 
 def full_shard(spec: TaskSpec, capacity: int, n_step: int, steps: int) -> Shard:
     shard = Shard(spec, ReplaySettings(capacity=capacity, n_step=n_step, priority_exponent=0.6), steps, 0.99, seed=0)
-    frames = np.random.default_rng(0).integers(256, size=(steps + spec.stack, *spec.frame_shape), dtype=np.uint8)
+    frames = np.random.default_rng(0).integers(256, size=(steps + spec.stack, *spec.parts[0].shape), dtype=np.uint8)
     chunk = pack([Stretch(list(frames), [0] * steps, [1.0] * steps, [1.0] * steps)] * 8, spec)
     for _ in range(capacity // (8 * steps) + 1):
         shard.add(chunk)
@@ -55,12 +55,12 @@ def full_shard(spec: TaskSpec, capacity: int, n_step: int, steps: int) -> Shard:
 
 def measure(name: str, device: str) -> None:
     size, settings, n_step, steps, rows = RECIPES[name]
-    spec = TaskSpec("image", (1, *size), actions=6, stack=4)
+    spec = TaskSpec.plain("image", (1, *size), actions=6, stack=4)
     learner, compute = DQN(spec, dataclasses.replace(settings, device=device), seed=0), Compute.choose(spec, device)
     batch = full_shard(spec, 10_000, n_step, steps).sample(rows, 1.0)
-    calls = per_second(lambda: learner.learn(batch, 0.0))
+    calls = per_second(lambda: learner.learn(batch, 1e-3))
     with FlopCounterMode(display=False) as counter:
-        learner.learn(batch, 0.0)
+        learner.learn(batch, 1e-3)
     matrix = torch.ones(2048, 2048, dtype=compute.dtype, device=compute.device)
     share = calls * counter.get_total_flops() / (2 * 2048**3 * per_second(lambda: (matrix @ matrix)[0, 0].item(), 1))
     print(f"{name} learner: {calls * rows:,.0f} samples/s in {compute.dtype}, {share:.0%} of a matrix product's rate")

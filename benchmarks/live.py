@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator
 
 import psutil
 
-from rayward import control
-from rayward.run_folder import RunFolder, Status
+from rayward.launch import control
+from rayward.runs.folder import RunFolder
+from rayward.runs.status import Status
 
 
 @contextlib.contextmanager

@@ -13,7 +13,7 @@ from labeling.desk import Desk
 from labeling.settings import LabelingSettings
 from labeling.store.ledger import Ledger
 from labeling.store.sqlite import SqliteLog
-from rayward import control
+from rayward.launch import control
 from rayward_core.preferences import Clip, Label, Pair, Segment
 from rayward_core.specs import TaskSpec
 from reward_model.fitter import Fitter
@@ -55,7 +55,7 @@ def with_stored(folder: Path, stored: int, more: int = 48) -> None:
     desk = Desk(Ledger(SqliteLog(folder / f"{stored}.sqlite")), LabelingSettings(), stored + more)
     labels = [Label(str(number), "first", "script", scripted=True) for number in range(stored)]
     desk.post([pair(number) for number in range(stored + more)], labels)
-    fitter = Fitter(TaskSpec("vector", (4,), 2), RewardModelSettings(first_epochs=0.01), centred=False, seed=0)
+    fitter = Fitter(TaskSpec.plain("vector", (4,), 2), RewardModelSettings(first_epochs=0.01), centred=False, seed=0)
     position, added, _ = desk.changes_since(0)
     fitter.fit(added)
     answering, fitting = [], []

@@ -8,7 +8,7 @@ from pathlib import Path
 import gymnasium
 import psutil
 
-from rayward import control
+from rayward.launch import control
 
 STEP_SECONDS = 0.02
 

@@ -10,8 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from rayward import control
-from rayward.run_folder import RunFolder
+from rayward.launch import control
+from rayward.runs.folder import RunFolder
+from rayward.server import client
 
 
 @contextmanager
@@ -42,11 +43,11 @@ def main() -> None:
     with live_run(options.out, "CartPole-v1", "--labels", "200", "--seed", options.seed) as (process, record):
         link, done = record["url"], 0
         while done < 200:
-            questions = control.request(link, "state")["questions"]
+            questions = client.request(link, "state")["questions"]
             time.sleep(options.seconds if questions else 0.3)
             if questions:
                 answer = {"question": questions[0]["id"], "answer": judge(questions[0]), "seconds": options.seconds}
-                done = control.request(link, "answers", answer)["done"]
+                done = client.request(link, "answers", answer)["done"]
             for _ in range(2 if questions and done == 100 else 0):
                 time.sleep(60)
                 status = control.status(link)

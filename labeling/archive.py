@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import math
 import re
 import zipfile
@@ -19,15 +20,16 @@ from safetensors import SafetensorError
 
 from labeling.store import records
 from labeling.store.ledger import Ledger
-from labeling.store.records import SIDES, PairRecord, TaskRecord
+from labeling.store.records import SIDES, PairRecord
+from labeling.unpacked import MANIFEST, Read, open_parts
 from rayward_core.errors import BadInputError
 from rayward_core.preferences import Label, Pair, Segment
-from rayward_core.specs import TaskSpec
+from rayward_core.specs import TaskSpec, upgraded
+from rayward_core.tasks import TaskRecord
 
 FORMAT = "rayward-labels"
-FORMAT_VERSION = 2
-MOST_UNPACKED_BYTES = 32 << 30
-MOST_PART_BYTES = 256 << 20
+FORMAT_VERSION = 3
+CSV_HEADER = "label_id,pair_id,choice,labeller,scripted,swapped,seconds,time,selector,step\r\n"
 _ID = re.compile(r"[\w-]{1,64}", re.ASCII)
 
 
@@ -60,44 +62,51 @@ class LabelSet:
         return cls(ledger.task, map(ledger.pair, dict.fromkeys(label.pair_id for label in labels)), labels)
 
 
-def write_archive(labels: LabelSet, file: IO[bytes]) -> None:
+def write_archive(labels: LabelSet, file: IO[bytes], comment: str) -> None:
     described = []
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.comment = comment.encode()
         for pair in labels.pairs:
             described.append(records.describe(pair))
             archive.writestr(f"segments/{pair.id}.safetensors", records.pack_segments(pair.segments))
             for side, clip in zip(SIDES, pair.clips, strict=False):
                 archive.writestr(f"clips/{pair.id}-{side}.webp", clip.sheet, zipfile.ZIP_STORED)
         manifest = _Manifest(FORMAT, FORMAT_VERSION, labels.task, described, labels.labels)
-        archive.writestr("manifest.json", TypeAdapter(_Manifest).dump_json(manifest))
+        archive.writestr(MANIFEST, TypeAdapter(_Manifest).dump_json(manifest))
 
 
-_FAULTS = (zipfile.BadZipFile, zlib.error, SafetensorError, ValueError, KeyError, EOFError, RuntimeError, OSError)
+_FAULTS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    SafetensorError,
+    ValueError,
+    TypeError,
+    KeyError,
+    EOFError,
+    RuntimeError,
+    OSError,
+)
 
 
 def read_archive(path: Path) -> LabelSet:
-    if not path.is_file():
+    if not path.exists():
         raise BadInputError(f"there is no file or run {path}")
     try:
-        archive = zipfile.ZipFile(path)
-        sizes = [member.file_size for member in archive.infolist()]
-        if sum(sizes) > MOST_UNPACKED_BYTES or max(sizes, default=0) > MOST_PART_BYTES:
-            raise ValueError("it unpacks to more than 32 GB, or has a part of more than 256 MB")
-        text = archive.read("manifest.json")
-        header = TypeAdapter(_Header).validate_json(text)
+        read = open_parts(path)
+        content = json.loads(read(MANIFEST), object_hook=upgraded)
+        header = TypeAdapter(_Header).validate_python(content)
         if header.format != FORMAT:
             raise ValueError(f"its format is {header.format[:40]!r}")
         if not 1 <= header.version <= FORMAT_VERSION:
             raise ValueError(f"it has format version {header.version}, and this Rayward reads up to {FORMAT_VERSION}")
-        manifest = TypeAdapter(_Manifest).validate_json(text)
+        manifest = TypeAdapter(_Manifest).validate_python(content)
         _check_labels(manifest)
     except _FAULTS as error:
         raise _refusal(path, error) from None
 
     def pairs() -> Iterator[Pair]:
         try:
-            with archive:
-                yield from (_read_pair(archive, record, manifest.task.spec) for record in manifest.pairs)
+            yield from (_read_pair(read, record, manifest.task.spec) for record in manifest.pairs)
         except _FAULTS as error:
             raise _refusal(path, error) from None
 
@@ -109,14 +118,15 @@ def _refusal(path: Path, error: Exception) -> BadInputError:
     if isinstance(error, ValidationError):
         fault = error.errors()[0]
         cause = f"{'.'.join(map(str, ('manifest', *fault['loc'])))}: {fault['msg']}"
-    return BadInputError(f"{path} is damaged, or not a ZIP file from `rayward labels export`: {cause}")
+    return BadInputError(f"{path} is damaged, or not from `rayward labels export`: {cause}")
 
 
 def _check_labels(manifest: _Manifest) -> None:
     pair_ids, label_ids = {pair.id for pair in manifest.pairs}, {label.id for label in manifest.labels}
-    if len(pair_ids) < len(manifest.pairs) or len(label_ids) < len(manifest.labels):
+    answers = {label.corrects or label.id for label in manifest.labels}
+    if len(pair_ids) < len(manifest.pairs) or min(len(label_ids), len(answers)) < len(manifest.labels):
         raise ValueError("an id is used twice")
-    if not all(map(_ID.fullmatch, pair_ids | label_ids)):
+    if not all(map(_ID.fullmatch, pair_ids | label_ids | answers)):
         raise ValueError("an id is not 1 to 64 letters, digits, - or _")
     if pair_ids != {label.pair_id for label in manifest.labels}:
         raise ValueError("its labels and pairs don't match")
@@ -124,34 +134,28 @@ def _check_labels(manifest: _Manifest) -> None:
         raise ValueError("a label has an impossible time")
 
 
-def _read_pair(archive: zipfile.ZipFile, record: PairRecord, spec: TaskSpec) -> Pair:
-    segments = records.unpack_segments(
-        record, safetensors.numpy.load(archive.read(f"segments/{record.id}.safetensors"))
-    )
+def _read_pair(read: Read, record: PairRecord, spec: TaskSpec) -> Pair:
+    segments = records.unpack_segments(record, safetensors.numpy.load(read(f"segments/{record.id}.safetensors")))
     for segment, steps in zip(segments, record.steps, strict=True):
         if not _fits(segment, steps, spec):
             raise ValueError(f"a segment of pair {record.id} does not fit the task")
-    return records.assemble(record, segments, lambda side: archive.read(f"clips/{record.id}-{side}.webp"))
+    return records.assemble(record, segments, lambda side: read(f"clips/{record.id}-{side}.webp"))
 
 
 def _fits(segment: Segment, steps: int, spec: TaskSpec) -> bool:
     frames, actions = segment.frames, segment.actions
-    if (frames.shape, frames.dtype) != ((steps + spec.stack, *spec.frame_shape), spec.dtype):
+    if steps < 1 or frames.shape[:1] != (steps + spec.stack,) or not spec.can_hold(frames):
         return False
-    if steps < 1 or (actions.shape, actions.dtype) != ((steps, *spec.action_shape), spec.action_dtype):
+    if (actions.shape, actions.dtype) != ((steps, *spec.action_shape), spec.action_dtype):
         return False
-    known_states = spec.kind != "index" or 0 <= frames.min() <= frames.max() < spec.states
-    known_actions = spec.continuous or 0 <= actions.min() <= actions.max() < spec.actions
-    return bool(known_states and known_actions and np.isfinite(frames).all() and np.isfinite(actions).all())
+    return bool(np.isfinite(actions).all() if spec.continuous else 0 <= actions.min() <= actions.max() < spec.actions)
 
 
 def write_csv(ledger: Ledger, file: IO[bytes]) -> None:
     # The byte order mark is what makes Excel read UTF-8.
     text = io.TextIOWrapper(file, encoding="utf-8-sig", newline="")
+    text.write(CSV_HEADER)
     rows = csv.writer(text)
-    rows.writerow(
-        ["label_id", "pair_id", "choice", "labeller", "scripted", "swapped", "seconds", "time", "selector", "step"]
-    )
     for label in ledger.labels.values():
         pair, when = ledger.pairs[label.pair_id], datetime.fromtimestamp(label.time, UTC).isoformat(timespec="seconds")
         answer = [label.id, pair.id, label.choice, label.labeller, label.scripted, label.swapped, label.seconds, when]

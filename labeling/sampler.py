@@ -1,8 +1,10 @@
 """The second process: keeps recent segments, picks pairs, and puts them to a scripted teacher or films them."""
 
 import copy
+import hashlib
 from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,62 +12,110 @@ import numpy as np
 from labeling import selection
 from labeling.settings import LabelingSettings
 from labeling.teachers import Teacher
-from rayward_core.preferences import Candidate, Clip, Judge, Label, Pair, new_id
+from labeling.teachers.function import FunctionTeacher
+from labeling.teachers.scripted import ScriptedTeacher
+from rayward_core.errors import BadInputError
+from rayward_core.preferences import Candidate, Clip, Judge, Label, Pair, Question, Segment
+from rayward_core.user_code import short_name
 from rayward_core.weights import Weights
+
+MOST_BLANK_IN_A_ROW = 100
+
+
+@dataclass
+class Asked:
+    """`pairs` and `labels` are for the desk, and `questions` for a teacher function."""
+
+    fresh: int
+    """The segments that are left in the pool, and have not been shown."""
+    blank: int = 0
+    """The segments that were thrown away, because their clips showed nothing."""
+    pairs: list[Pair] = field(default_factory=list)
+    labels: list[Label] = field(default_factory=list)
+    questions: list[Question] = field(default_factory=list)
 
 
 class Sampler:
-    """Both methods first return how many segments are fresh: in the pool, and not yet shown."""
-
     def __init__(
         self,
         settings: LabelingSettings,
-        judge: Judge,
+        ensemble: Judge,
         seed: int,
-        teacher: Teacher | None = None,
-        film: Callable[[Any], Clip] | None = None,
+        teacher: Teacher,
+        film: Callable[[Any], Clip | None] | None = None,
     ) -> None:
-        self._settings, self._judge, self._teacher, self._film = settings, judge, teacher, film
+        self._settings, self._ensemble, self._teacher, self._film = settings, ensemble, teacher, film
         self._selector = selection.find_selector(settings.selector)
         self._rng = np.random.default_rng(seed)
         self._fresh: deque[Candidate] = deque(maxlen=settings.pool)
         self._shown: deque[Candidate] = deque(maxlen=settings.pool)
+        self._blank_in_a_row = 0
 
     def offer(self, candidates: Sequence[Candidate]) -> int:
+        """Returns how many segments are fresh."""
         # Copies, because a view would pin the actor's whole offer in Ray's object store.
         self._fresh.extend(copy.deepcopy(candidates))
         return len(self._fresh)
 
-    def ask(self, count: int, step: int, reward: Weights | None = None) -> tuple[int, list[Pair], list[Label]]:
-        """`count` pairs, with their labels if the teacher is scripted. Only a shortage reuses segments."""
+    def ask(self, count: int, step: int, reward: Weights | None = None) -> Asked:
+        """Makes up to `count` pairs. Only a shortage reuses segments."""
         if reward:
-            self._judge.load(reward)
-        pool = [*self._fresh, *(self._shown if len(self._fresh) < 2 * count else ())]
+            self._ensemble.load(reward)
+        asked, pool = Asked(len(self._fresh)), [*self._fresh, *(self._shown if len(self._fresh) < 2 * count else ())]
         if len(pool) < 2:
-            return len(self._fresh), [], []
+            return asked
         selector, chosen = self._select(pool, count)
-        typical = self._settings.segment_steps * float(np.concatenate([c.true_rewards for c in pool]).mean())
+        shown = {index: pool[index] for index in sorted(set(chosen.flat))}
+        clips = {index: self._clip_of(candidate) for index, candidate in shown.items() if self._film}
+        blank = {index for index, clip in clips.items() if not clip}
+        typical = self._typical_return(pool)
+        for first, second in filter(blank.isdisjoint, chosen):
+            filmed = tuple(filter(None, map(clips.get, (first, second))))
+            segments = pool[first].segment, pool[second].segment
+            pair = Pair(self._pair_id(segments), segments, selector, step, filmed)
+            self._put_to_teacher(Question(pair, (pool[first], pool[second])), typical, asked)
 
-        pairs, labels = [], []
-        for first, second in ((pool[first], pool[second]) for first, second in chosen):
-            clips = (self._film(first.scene), self._film(second.scene)) if self._film else ()
-            pair = Pair(new_id(), (first.segment, second.segment), selector, step, clips)
-            pairs.append(pair)
-            if self._teacher:
-                choice = self._teacher(first, second, typical, self._rng)
-                labels.append(Label(pair.id, choice, self._settings.teacher.rpartition("/")[2], scripted=True))
-
-        shown = set(chosen.flat)
-        self._shown.extend(candidate for index, candidate in enumerate(self._fresh) if index in shown)
+        self._shown.extend(
+            candidate for index, candidate in shown.items() if index < len(self._fresh) and index not in blank
+        )
         self._fresh = deque((c for index, c in enumerate(self._fresh) if index not in shown), self._settings.pool)
-        return len(self._fresh), pairs, labels
+        asked.fresh, asked.blank = len(self._fresh), len(blank)
+        return asked
+
+    def _pair_id(self, segments: Sequence[Segment]) -> str:
+        """It decides which members hold the pair out, so the same seed and play must give the same id."""
+        content = [array.tobytes() for segment in segments for array in (segment.frames, segment.actions)]
+        return hashlib.sha256(b"".join([self._rng.bytes(16), *content])).hexdigest()[:32]
+
+    def _typical_return(self, pool: Sequence[Candidate]) -> float:
+        rewards = np.concatenate([candidate.true_rewards for candidate in pool])
+        return self._settings.segment_steps * float(rewards.mean()) if len(rewards) else 0.0
+
+    def _clip_of(self, candidate: Candidate) -> Clip | None:
+        assert self._film
+        clip = self._film(candidate.scene)
+        self._blank_in_a_row = 0 if clip else self._blank_in_a_row + 1
+        if self._blank_in_a_row >= MOST_BLANK_IN_A_ROW:
+            raise BadInputError(
+                f"render() has given {MOST_BLANK_IN_A_ROW} blank clips in a row, which nobody can judge"
+            )
+        return clip
+
+    def _put_to_teacher(self, question: Question, typical: float, asked: Asked) -> None:
+        if isinstance(self._teacher, FunctionTeacher):
+            asked.questions.append(question)
+            return
+        asked.pairs.append(question.pair)
+        if isinstance(self._teacher, ScriptedTeacher):
+            choice = self._teacher(*question.evidence, typical, self._rng)
+            asked.labels.append(Label(question.pair.id, choice, self._settings.teacher, scripted=True))
 
     def _select(self, pool: Sequence[Candidate], count: int) -> tuple[str, np.ndarray]:
         segments = [candidate.segment for candidate in pool]
         pairs = selection.random_pairs(len(pool), count * self._settings.candidates, self._rng)
-        selector = self._settings.selector.rpartition("/")[2]
-        if self._judge.version or selector == "random":
-            merits = self._selector(self._judge, segments, pairs)
+        selector = short_name(self._settings.selector)
+        if self._ensemble.version or selector == "random":
+            merits = self._selector(self._ensemble, segments, pairs)
         else:
             selector, merits = "contrast", selection.contrast(segments, pairs)
         return selector, selection.best_pairs(pairs, merits, count)

@@ -19,27 +19,27 @@ def random_pairs(segments: int, count: int, rng: np.random.Generator) -> np.ndar
     return np.stack([first, (first + rng.integers(1, segments, size=count)) % segments], axis=1)
 
 
-def _returns(judge: Judge, segments: Sequence[Segment], pairs: np.ndarray) -> np.ndarray:
+def _returns(ensemble: Judge, segments: Sequence[Segment], pairs: np.ndarray) -> np.ndarray:
     """[members, pairs, 2], scoring each segment once."""
     involved, positions = np.unique(pairs, return_inverse=True)
-    return judge.returns([segments[index] for index in involved])[:, positions.reshape(pairs.shape)]
+    return ensemble.returns([segments[index] for index in involved])[:, positions.reshape(pairs.shape)]
 
 
-def disagreement(judge: Judge, segments: Sequence[Segment], pairs: np.ndarray) -> np.ndarray:
+def disagreement(ensemble: Judge, segments: Sequence[Segment], pairs: np.ndarray) -> np.ndarray:
     """The variance of the members' predictions (Christiano et al. 2017, section 2.2.4)."""
-    return judge.preferences(_returns(judge, segments, pairs)).var(0)
+    return ensemble.preferences(_returns(ensemble, segments, pairs)).var(0)
 
 
-def lead(judge: Judge, segments: Sequence[Segment], pairs: np.ndarray) -> np.ndarray:
+def lead(ensemble: Judge, segments: Sequence[Segment], pairs: np.ndarray) -> np.ndarray:
     """How unsure the members are of one segment's lead, with a bonus for its size.
 
     Probabilities vary most where the sigmoid is steep, so with sparse rewards `disagreement` asks mostly ties.
     """
-    leads = np.diff(_returns(judge, segments, pairs))[..., 0]
+    leads = np.diff(_returns(ensemble, segments, pairs))[..., 0]
     return leads.std(0) + LEAD_BONUS * abs(leads.mean(0))
 
 
-def random(judge: Judge, segments: Sequence[Segment], pairs: np.ndarray) -> np.ndarray:
+def random(ensemble: Judge, segments: Sequence[Segment], pairs: np.ndarray) -> np.ndarray:
     """The candidates are drawn at random already."""
     return np.zeros(len(pairs))
 
@@ -47,9 +47,9 @@ def random(judge: Judge, segments: Sequence[Segment], pairs: np.ndarray) -> np.n
 def find_selector(name: str) -> Selector:
     selector = find_plug_in("selector", name, {"disagreement": disagreement, "lead": lead, "random": random})
 
-    def checked(judge: Judge, segments: Sequence[Segment], pairs: np.ndarray) -> np.ndarray:
+    def checked(ensemble: Judge, segments: Sequence[Segment], pairs: np.ndarray) -> np.ndarray:
         with blaming("the selector"):
-            merits = np.asarray(selector(judge, segments, pairs), float)
+            merits = np.asarray(selector(ensemble, segments, pairs), float)
         if merits.shape != (len(pairs),) or np.isnan(merits).any():
             raise BadInputError(f"the selector must return one number for each of the {len(pairs)} pairs, and no NaN")
         return merits

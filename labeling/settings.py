@@ -6,7 +6,8 @@ from rayward_core.settings import setting
 @dataclass(frozen=True)
 class LabelingSettings:
     teacher: str = setting(
-        "human", "human, oracle, stochastic, mistaken, myopic, skipping, indifferent, or FILE.py:FUNCTION."
+        "human",
+        "human, oracle, stochastic, mistaken, myopic, skipping, indifferent, FILE.py:FUNCTION or MODULE:FUNCTION.",
     )
     labels: int = setting(200, 'Answers to ask for. A "can\'t tell" counts as one.', ge=0, le=1_000_000)
     segment_steps: int = setting(50, "Steps in a segment.", ge=1, le=1000)
@@ -14,6 +15,7 @@ class LabelingSettings:
     candidates: int = setting(10, "Candidate pairs drawn for each pair asked.", ge=1, le=1000)
     pool: int = setting(400, "Recent segments that pairs are drawn from.", ge=2)
     upfront: float = setting(0.25, "The share of the labels asked about the untrained policy.", gt=0, le=1)
+    max_upfront: int = setting(0, "The most labels that this share may come to; 0 is no limit.", ge=0)
     rate_halving_steps: int = setting(0, "After T steps the label rate is N / (T + N); 0 keeps it even.", ge=0)
     last_label_at: float = setting(0.8, "The share of the run by which all labels are asked.", gt=0, le=1)
     instructions: str = setting("Pick the clip that shows the better behaviour.", "Shown to labellers.")

@@ -3,36 +3,32 @@
 import numpy as np
 import torch
 
-from learner.networks import Network, QNetwork, QTable, SquashedPolicy, StochasticPolicy
+from learner.algorithms.table import Algorithm
+from learner.base import learner_class
+from learner.networks import Network
 from learner.settings import LearnerSettings
-from rayward_core.specs import TaskSpec
+from rayward_core.specs import Arrays, TaskSpec
 from rayward_core.weights import Weights
 from rayward_nets import compute
 
-_NETWORKS = {"dqn": QNetwork, "sac": SquashedPolicy, "a2c": StochasticPolicy, "trpo": StochasticPolicy}
-
 
 class NetworkPolicy:
-    network: QTable | Network
-
-    def __init__(self, spec: TaskSpec, settings: LearnerSettings, algo: str = "dqn") -> None:
-        if settings.tabular:
-            self.network = QTable(spec)
-        else:
-            dtype = compute.Compute.choose(spec, precision=settings.precision).dtype
-            network = self.network = _NETWORKS[algo](spec, settings, dtype).requires_grad_(False)
-            # Rounded once per load, where a network in training rounds at every call.
-            network.torso.to(dtype)
+    def __init__(self, spec: TaskSpec, settings: LearnerSettings, algorithm: Algorithm) -> None:
+        self._compute = compute.Compute.choose(spec, precision=settings.precision)
+        network = learner_class(algorithm).acting_network(spec, settings, self._compute.dtype)
+        self.network = network.requires_grad_(False).eval()
+        if isinstance(network, Network):
+            network.round_weights()
 
     def load(self, weights: Weights) -> None:
         compute.load(self.network, weights)
 
     @torch.inference_mode()
-    def outputs(self, observations: np.ndarray) -> torch.Tensor:
-        return self.network(torch.from_numpy(observations))
+    def outputs(self, observations: Arrays) -> torch.Tensor:
+        return self.network(self._compute.tensors(observations))
 
-    def __call__(self, observations: np.ndarray) -> np.ndarray:
+    def __call__(self, observations: Arrays) -> np.ndarray:
         return self.network.distribution.mode(self.outputs(observations)).numpy()
 
-    def sample(self, observations: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def sample(self, observations: Arrays, rng: np.random.Generator) -> np.ndarray:
         return self.network.distribution.sample(self.outputs(observations).numpy(), rng)

@@ -1,26 +1,39 @@
-"""What every learner has: a network to publish, a step size that falls, and state to carry on from."""
+"""What every learner has: a network to publish, metrics to report, and state to carry on from."""
 
+import importlib
 import math
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
+from learner.algorithms.table import Algorithm
 from learner.reports import LearnerReport
 from learner.settings import LearnerSettings
 from rayward_core.errors import RaywardError
 from rayward_core.weights import State, Weights
 from rayward_nets.compute import Compute, Stateful, publish, restore, state_of
 
-FINAL_RATE = 0.02
+Metric = Tensor | Callable[[], Tensor]
 
 
 class Learner:
     """`parts` is all that changes as it learns, beside the published `network`."""
 
+    acting_network: ClassVar[type[nn.Module]]
+    """Actors load the weights into this. It is made from the spec, settings and a dtype, and has a `distribution`."""
+
     def __init__(self, network: nn.Module, settings: LearnerSettings, compute: Compute, **parts: Stateful) -> None:
         self._published, self._settings, self._compute = network, settings, compute
         self._parts: dict[str, Stateful] = {"network": network, **parts}
+        self._metrics: dict[str, Metric] = {}
         self.updates = 0
+
+    def log(self, **metrics: Metric) -> None:
+        """Each one's latest mean goes to the run's metrics. One that takes work to compute is given as a function."""
+        self._metrics |= metrics
 
     def weights(self) -> Weights:
         return publish(self._published, self.updates + 1)
@@ -35,13 +48,16 @@ class Learner:
         restore(self._parts, state)
         self.updates = state["updates"].item()
 
-    def _learning_rate(self, progress: float) -> float:
-        """`progress` is the share of the run that is done."""
-        share = self._settings.decay_share
-        return self._settings.learning_rate * (min(1, max(FINAL_RATE, (1 - progress) / share)) if share else 1)
-
+    @torch.no_grad()
     def _report(self, predictions: Tensor, targets: Tensor) -> LearnerReport:
         error = float((targets - predictions).abs().mean())
         if not math.isfinite(error):
             raise RaywardError("the values are no longer finite: lower learner.learning_rate or scale the rewards")
-        return LearnerReport(self.updates, error, float(predictions.mean()))
+        metrics = {name: float((value() if callable(value) else value).mean()) for name, value in self._metrics.items()}
+        return LearnerReport(self.updates, error, float(predictions.mean()), metrics)
+
+
+def learner_class(algorithm: Algorithm) -> Any:
+    """It is made from a `TaskSpec`, `LearnerSettings` and a seed."""
+    file, _, name = algorithm.learner.partition(":")
+    return getattr(importlib.import_module(f"learner.algorithms.{file}"), name)

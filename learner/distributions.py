@@ -54,8 +54,8 @@ class Gaussian:
         return means + np.exp(outputs[:, half:]) * rng.standard_normal(means.shape, np.float32)
 
     def log_prob(self, outputs: Tensor, actions: Tensor) -> Tensor:
-        means, log_spreads = outputs.chunk(2, 1)
-        return -(0.5 * ((actions - means) / log_spreads.exp()).square() + log_spreads + _LOG_ROOT_TWO_PI).sum(1)
+        means, log_stds = outputs.chunk(2, 1)
+        return -(0.5 * ((actions - means) / log_stds.exp()).square() + log_stds + _LOG_ROOT_TWO_PI).sum(1)
 
     def entropy(self, outputs: Tensor) -> Tensor:
         return (outputs.chunk(2, 1)[1] + (0.5 + _LOG_ROOT_TWO_PI)).sum(1)
@@ -73,7 +73,7 @@ class Gaussian:
 class SquashedGaussian:
     """The tanh of a Gaussian (Haarnoja et al. 2018, appendix C), with the same outputs."""
 
-    LOG_SPREADS = (-7.0, 1.0)
+    LOG_STDS = (-7.0, 1.0)
 
     def mode(self, outputs: Tensor) -> Tensor:
         return outputs.chunk(2, 1)[0].tanh()
@@ -83,14 +83,14 @@ class SquashedGaussian:
         return self._unsquashed(torch.from_numpy(outputs), torch.from_numpy(noise))[0].tanh().numpy()
 
     def _unsquashed(self, outputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        means, log_spreads = outputs.chunk(2, 1)
-        log_spreads = log_spreads.clamp(*self.LOG_SPREADS)
-        return torch.addcmul(means, log_spreads.exp(), noise), log_spreads
+        means, log_stds = outputs.chunk(2, 1)
+        log_stds = log_stds.clamp(*self.LOG_STDS)
+        return torch.addcmul(means, log_stds.exp(), noise), log_stds
 
     def draw(self, outputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         """Actions and their log-probabilities, as differentiable functions of the outputs, given normal `noise`."""
-        drawn, log_spreads = self._unsquashed(outputs, noise)
+        drawn, log_stds = self._unsquashed(outputs, noise)
         # log(1 - tanh(x)^2) = 2 (log 2 + x - softplus(2x)), which stays finite at the bounds.
         log_slopes = torch.sub(drawn, functional.softplus(drawn, beta=2), alpha=2)
-        surprise = torch.add(log_spreads, log_slopes, alpha=2).addcmul(noise, noise, value=0.5).sum(1)
+        surprise = torch.add(log_stds, log_slopes, alpha=2).addcmul(noise, noise, value=0.5).sum(1)
         return drawn.tanh(), -noise.shape[1] * (_LOG_ROOT_TWO_PI + 2 * math.log(2)) - surprise

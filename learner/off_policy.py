@@ -7,39 +7,45 @@ import torch
 from torch import Tensor, nn
 
 from learner.base import Learner
+from learner.networks import Network
 from learner.reports import LearnerReport
 from rayward_core.experience import Batch, Errors
 from rayward_core.weights import Weights
-from rayward_nets.layers import Inputs
+from rayward_nets.inputs import Tensors, split
 
 
 class Minibatch(NamedTuple):
     """Some rows of a `Batch`, on the learner's device."""
 
-    observations: Tensor
+    observations: Tensors
     actions: Tensor
     returns: Tensor
     discounts: Tensor
-    next_observations: Tensor
+    next_observations: Tensors
     weights: Tensor
 
 
 class OffPolicyLearner(Learner, ABC):
     @abstractmethod
     def update(self, minibatch: Minibatch, learning_rate: float) -> tuple[Tensor, Tensor]:
-        """One update. Returns the predictions from before it, and their targets."""
+        """Makes one update. Returns the predictions from before it, and their targets."""
 
-    def learn(self, batch: Batch, progress: float) -> tuple[LearnerReport, Errors, Weights]:
-        """One update for each `batch_size` rows."""
-        size, rate = self._settings.batch_size, self._learning_rate(progress)
+    def learn(self, batch: Batch, learning_rate: float) -> tuple[LearnerReport, Errors, Weights]:
+        """Makes one update for each `batch_size` rows."""
+        size = self._settings.batch_size
         # The whole batch goes to the device at once, and nothing comes back until its last update is queued.
-        columns = [self._compute.tensor(getattr(batch, name)) for name in Minibatch._fields]
-        inputs = getattr(self._published, "inputs", None)
-        if self.updates == 0 and self._settings.standardise and isinstance(inputs, Inputs):
-            inputs.calibrate(columns[0])
+        seen, following = map(self._compute.tensors, (batch.observations, batch.next_observations))
+        actions, returns, discounts, weights = (
+            self._compute.tensor(column).split(size)
+            for column in (batch.actions, batch.returns, batch.discounts, batch.weights)
+        )
+        if self.updates == 0 and self._settings.standardise and isinstance(self._published, Network):
+            self._published.inputs.calibrate(seen)
         results = []
-        for minibatch in zip(*(column.split(size) for column in columns), strict=True):
-            results.append(self.update(Minibatch(*minibatch), rate))
+        for minibatch in zip(
+            split(seen, size), actions, returns, discounts, split(following, size), weights, strict=True
+        ):
+            results.append(self.update(Minibatch(*minibatch), learning_rate))
             self.updates += 1
         predictions, targets = (torch.cat(column).cpu() for column in zip(*results, strict=True))
         errors = Errors(batch.keys.copy(), (targets - predictions).abs().numpy())
@@ -47,7 +53,7 @@ class OffPolicyLearner(Learner, ABC):
 
     @torch.no_grad()
     def _sync(self, target: nn.Module, online: nn.Module) -> None:
-        """Every C updates."""
+        """The target network follows the online one every C updates."""
         settings = self._settings
         if target is online or self.updates % settings.target_period:
             return

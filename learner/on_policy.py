@@ -1,4 +1,4 @@
-"""What A2C and TRPO do with a round of steps from one policy: normalise it, and estimate its advantages."""
+"""What an on-policy learner does with a round of steps from one policy: normalise it, and estimate its advantages."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -16,6 +16,7 @@ from rayward_core.experience import Chunk
 from rayward_core.specs import TaskSpec
 from rayward_core.weights import Weights
 from rayward_nets.compute import Compute, Stateful
+from rayward_nets.inputs import Tensors
 
 LARGEST_VALUE = 10.0
 """What a typical reward at every step adds up to, once rewards are scaled."""
@@ -24,12 +25,12 @@ LARGEST_VALUE = 10.0
 class Round(NamedTuple):
     """Stretches end to end, a row for each step. `closing_inputs` are what the steps marked `last` led to."""
 
-    inputs: Tensor
+    inputs: Tensors
     actions: Tensor
     rewards: Tensor
     discounts: Tensor
     last: Tensor
-    closing_inputs: Tensor
+    closing_inputs: Tensors
 
 
 class Moments(nn.Module):
@@ -55,29 +56,36 @@ class Moments(nn.Module):
 
 
 class OnPolicyLearner(Learner, ABC):
+    acting_network = StochasticPolicy
+
     def __init__(
         self, policy: StochasticPolicy, settings: LearnerSettings, compute: Compute, **parts: Stateful
     ) -> None:
         self.policy, self._spec = policy, policy.inputs.spec
-        self._seen = Moments(self._spec.observation_shape).to(compute.device)
-        self._paid = Moments(()).to(compute.device)
-        super().__init__(policy, settings, compute, seen=self._seen, paid=self._paid, **parts)
+        self._moments = {part.name: Moments(part.stacked_shape(self._spec.stack)) for part in self._spec.parts}
+        self._reward_moments = Moments(()).to(compute.device)
+        moments = nn.ModuleList(self._moments.values()).to(compute.device)
+        super().__init__(
+            policy, settings, compute, observation_moments=moments, reward_moments=self._reward_moments, **parts
+        )
 
     @abstractmethod
     def update(self, round: Round, learning_rate: float) -> tuple[Tensor, Tensor]:
-        """One step of the policy. Returns the values from before it, and their targets."""
+        """Improves the policy once. Returns the values from before it, and their targets."""
 
     def observe(self, *chunks: Chunk) -> tuple[LearnerReport, Weights]:
         """For the warm-up's steps, which only show the observations' range."""
         chunk = Chunk.join(chunks)
-        self._standardise(self._compute.tensor(self._spec.observations(chunk.frames, chunk.step_rows)))
+        self._standardise(self._compute.tensors(self._spec.observations(chunk.frames, chunk.step_rows)))
         return LearnerReport(self.updates), self.weights()
 
-    def learn(self, progress: float, *chunks: Chunk) -> tuple[LearnerReport, Weights]:
+    def learn(self, learning_rate: float, *chunks: Chunk) -> tuple[LearnerReport, Weights]:
         chunk, tensor = Chunk.join(chunks), self._compute.tensor
         rows = chunk.step_rows
         last = chunk.ahead[rows] == 1
-        observations, closing = (tensor(self._spec.observations(chunk.frames, at)) for at in (rows, rows[last] + 1))
+        observations, closing = (
+            self._compute.tensors(self._spec.observations(chunk.frames, at)) for at in (rows, rows[last] + 1)
+        )
         round = Round(
             self.policy.inputs(observations),
             tensor(chunk.actions[rows]),
@@ -86,31 +94,27 @@ class OnPolicyLearner(Learner, ABC):
             tensor(last),
             self.policy.inputs(closing),
         )
-        values, targets = self.update(round, self._learning_rate(progress))
+        values, targets = self.update(round, learning_rate)
         self.updates += 1
         # Only now, so that the update saw the very policy that acted. An image's background soon settles.
-        if self._spec.kind == "vector":
-            self._standardise(observations)
+        self._standardise({part.name: observations[part.name] for part in self._spec.parts if part.kind == "vector"})
         return self._report(values, targets), self.weights()
 
-    def catch_up(self) -> None:
-        """Work on the last round that the actors need not wait for."""
-
-    def _standardise(self, observations: Tensor) -> None:
-        if self._settings.standardise:
-            self._seen.add(observations)
-            self.policy.inputs.standardise_by(self._seen.mean, self._seen.variance)
+    def _standardise(self, observations: Tensors) -> None:
+        for name, values in observations.items() if self._settings.standardise else ():
+            (moments := self._moments[name]).add(values)
+            self.policy.inputs.by_name[name].standardise_by(moments.mean, moments.variance)
 
     def _scaled(self, rewards: Tensor) -> Tensor:
-        """Never centred, which would change whether ending an episode is good."""
+        """Rewards are never centred, which would change whether ending an episode is good."""
         if not self._settings.standardise:
             return rewards
-        self._paid.add(rewards)
-        typical = (self._paid.variance + self._paid.mean.square()).sqrt().clamp(min=1e-8)
+        self._reward_moments.add(rewards)
+        typical = (self._reward_moments.variance + self._reward_moments.mean.square()).sqrt().clamp(min=1e-8)
         return rewards / typical * (LARGEST_VALUE * max(1 - self._settings.gamma, 1e-3))
 
     @torch.no_grad()
-    def _estimate(self, round: Round, values: Tensor, critic: Callable[[Tensor], Tensor]) -> tuple[Tensor, Tensor]:
+    def _estimate(self, round: Round, values: Tensor, critic: Callable[[Tensors], Tensor]) -> tuple[Tensor, Tensor]:
         """The advantages, and the targets for `values`."""
         next_values = values.roll(-1).masked_scatter(round.last, critic(round.closing_inputs))
         errors = round.rewards + round.discounts * next_values - values

@@ -5,14 +5,20 @@ import math
 import signal
 import statistics
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from rayward_core.errors import RaywardError
-from rayward_core.namesakes import claim_names
+from rayward.config import typed
+from rayward.runs.status import Status, describe
+from rayward_core.errors import BadInputError, RaywardError, check_system
+from rayward_core.name_clashes import claim_names
+from rayward_core.streams import forgive_standard_streams
+
+ECHO_SECONDS = 1
 
 app = typer.Typer(
     help="Train an agent to do what a person prefers.",
@@ -29,14 +35,30 @@ def _option(help: str, metavar: str | None = None) -> Any:
     return typer.Option(help=help, metavar=metavar, show_default=False)
 
 
+def _count(help: str, least: int = 0, most: float = math.inf) -> Any:
+    def parse(text: Any) -> int:
+        try:
+            number = typed.count(str(text))
+        except BadInputError as error:
+            raise typer.BadParameter(str(error)) from None
+        if not least <= number <= most:
+            raise typer.BadParameter(f"{number:,} is not from {least:,} {f'to {most:,}' if most < math.inf else 'up'}")
+        return number
+
+    return typer.Option(help=help, metavar="N", parser=parse)
+
+
 Run = Annotated[str, typer.Argument(metavar="RUN", help="A run folder.")]
 RunOrLink = Annotated[str, typer.Argument(metavar="RUN|URL", help="A run folder, or the url in its run.json.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Invite = Annotated[list[str] | None, _option("Make a personal labelling link. Repeatable.", "NAME")]
 Host = Annotated[str | None, _option("The address that the page listens on. [default: 127.0.0.1]", "H")]
 Port = Annotated[int | None, _option("The page's port. [default: a free one]", "P")]
-Actors = Annotated[int | None, _option("Actor processes.", "N")]
+Actors = Annotated[int | None, _count("Actor processes.")]
 Address = Annotated[str | None, _option("A Ray cluster's dashboard, as in http://HEAD:8265.", "URL")]
+AcrossTasks = Annotated[
+    bool | None, typer.Option("--across-tasks", help="Take labels or a reward from another task with the same spaces.")
+]
 Detach = Annotated[bool, typer.Option("--detach", help="With --address: return once the run has started.")]
 
 
@@ -44,7 +66,9 @@ Detach = Annotated[bool, typer.Option("--detach", help="With --address: return o
 def train(
     context: typer.Context,
     env: Annotated[str, typer.Argument(metavar="ENV|FILE.toml", help="A Gymnasium id, FILE.py:FACTORY, or settings.")],
-    algo: Annotated[str | None, _option("[default: dqn, or sac for continuous actions]", "dqn|sac|a2c|trpo")] = None,
+    algo: Annotated[
+        str | None, _option("dqn, sac, a2c or trpo. [default: dqn, or sac for continuous actions]", "NAME")
+    ] = None,
     preset: Annotated[
         str | None, _option("fast (the default), nature (Mnih et al. 2015) or christiano (2017).", "NAME")
     ] = None,
@@ -56,13 +80,17 @@ def train(
             "WHO",
         ),
     ] = None,
-    labels: Annotated[int | None, _option("Answers to ask the teacher for.", "N")] = None,
+    labels: Annotated[int | None, _count("Answers to ask the teacher for.")] = None,
     reward_from: Annotated[str | None, _option("Train on this run's reward model, with no teacher.", "RUN")] = None,
     labels_from: Annotated[str | None, _option("Start with these labels, on top of --labels.", "RUN|FILE")] = None,
-    steps: Annotated[int | None, _option("Agent steps, over all actors.", "N")] = None,
+    across_tasks: AcrossTasks = None,
+    steps: Annotated[int | None, _count("Agent steps, over all actors.")] = None,
     actors: Actors = None,
-    shards: Annotated[int | None, _option("Replay processes.", "N")] = None,
-    seed: Annotated[int | None, _option("[default: 0]", "N")] = None,
+    shards: Annotated[int | None, _count("Replay processes.")] = None,
+    seed: Annotated[int | None, _count("[default: 0]")] = None,
+    reproducible: Annotated[
+        bool | None, typer.Option("--reproducible", help="The same seed and settings give the same policy.")
+    ] = None,
     out: Annotated[Path | None, _option("The run folder. [default: a new one under runs/]", "RUN")] = None,
     address: Address = None,
     detach: Detach = False,
@@ -79,22 +107,23 @@ def train(
     ] = False,
 ) -> None:
     """Train an agent."""
-    from rayward import new_run, training
-    from rayward.config import compose, flags, schema
+    from rayward.config import flags, schema
+    from rayward.launch import compose, new_run
+    from rayward.launch.launcher import Launcher
 
-    asked = flags.layer_from_flags({flag: context.params[flag] for flag in flags.FLAGS})
+    asked = flags.layer_from_flags({flag: context.params.get(flag) for flag in flags.FLAGS})
     asked |= dict(map(schema.parse_assignment, assignments or []))
     if print_config:
         print(schema.to_toml(new_run.public(compose.compose(env, asked)[0])), end="")
     else:
-        _see_through(lambda: training.Launcher(address, detach, quiet=False).start(env, asked, out, invite or []))
+        _see_through(lambda: Launcher(address, detach, quiet=False).start(env, asked, out, invite or []))
 
 
 @app.command()
 def resume(
     run: Run,
-    steps: Annotated[int | None, _option("The new total of agent steps.", "N")] = None,
-    labels: Annotated[int | None, _option("The new total of answers to ask for.", "N")] = None,
+    steps: Annotated[int | None, _count("The new total of agent steps.")] = None,
+    labels: Annotated[int | None, _count("The new total of answers to ask for.")] = None,
     actors: Actors = None,
     address: Address = None,
     detach: Detach = False,
@@ -103,18 +132,20 @@ def resume(
 ) -> None:
     """Go on from a run's checkpoint, with all its labels."""
     from rayward.config.flags import layer_from_flags
-    from rayward.run_folder import RunFolder
+    from rayward.runs.folder import RunFolder
 
     RunFolder.open(run)
-    from rayward.training import Launcher
+    from rayward.launch.launcher import Launcher
 
     changes = layer_from_flags({"steps": steps, "labels": labels, "actors": actors, "host": host, "port": port})
     _see_through(lambda: Launcher(address, detach, quiet=False).resume(run, changes))
 
 
-def _see_through(launch: Callable[[], dict[str, Any]]) -> None:
-    from rayward.training import Stopped
+def _see_through(launch: Callable[[], Status]) -> None:
+    from rayward.launch.launcher import Stopped
 
+    # Ctrl-C also ends a `tee` that the output goes to.
+    forgive_standard_streams()
     try:
         _print_status(launch())
     except Stopped as stopped:
@@ -124,7 +155,7 @@ def _see_through(launch: Callable[[], dict[str, Any]]) -> None:
 @app.command()
 def status(run: RunOrLink, as_json: AsJson = False) -> None:
     """Show how a run is doing."""
-    from rayward import control
+    from rayward.launch import control
 
     if as_json:
         print(json.dumps(control.status(run), indent=2))
@@ -133,9 +164,9 @@ def status(run: RunOrLink, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def scale(run: RunOrLink, actors: Annotated[int, _option("Actor processes.", "N")]) -> None:
+def scale(run: RunOrLink, actors: Annotated[int, _count("Actor processes.")]) -> None:
     """Change a live run's number of actors."""
-    from rayward import control
+    from rayward.launch import control
 
     control.scale(run, actors)
     print(f"scaling to {actors} actors")
@@ -148,7 +179,7 @@ def fetch(
     abandon: Annotated[bool, typer.Option("--abandon", help="The cluster is gone: keep what is here.")] = False,
 ) -> None:
     """Bring a run's folder back from its cluster."""
-    from rayward.run_folder import RunFolder
+    from rayward.runs.folder import RunFolder
 
     folder = RunFolder.open(run)
     if abandon:
@@ -163,7 +194,7 @@ def fetch(
 @app.command()
 def stop(run: RunOrLink) -> None:
     """Stop a run, and save it."""
-    from rayward import control
+    from rayward.launch import control
 
     control.stop(run)
     if not control.is_link(run):
@@ -173,7 +204,7 @@ def stop(run: RunOrLink) -> None:
 @app.command()
 def serve(run: Run, host: Host = None, port: Port = None, invite: Invite = None) -> None:
     """Keep a stopped run's queued questions answerable. On a live run, it only makes --invite's links."""
-    from rayward.serve import serve
+    from rayward.server.stopped_run import serve
 
     serve(run, host, port, invite or [])
 
@@ -181,42 +212,51 @@ def serve(run: Run, host: Host = None, port: Port = None, invite: Invite = None)
 @app.command(name="eval")
 def evaluate(
     run: Run,
-    episodes: Annotated[int, typer.Option(min=1, max=100_000, metavar="N", help="Episodes to play.")] = 20,
-    seed: Annotated[int, typer.Option(min=0, metavar="N", help="The first episode's seed.")] = 0,
+    episodes: Annotated[int, _count("Episodes to play.", 1, 100_000)] = 20,
+    seed: Annotated[int, _count("The first episode's seed.")] = 0,
     video: Annotated[Path | None, _option("Film the first episode: .mp4, .webm, .gif or .webp.", "FILE")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a run's greedy policy on the unmodified task."""
-    from rayward.run_folder import RunFolder
+    from rayward.runs.folder import RunFolder
 
     RunFolder.open(run)
-    from rayward.policy import load_policy
+    from rayward.results.policy import load_policy
+    from rayward_core.experience import success_rate
 
     policy = load_policy(run)
     if video:
         policy.film(video, seed)
-    returns = policy.evaluate(episodes, seed)
+    played = policy.play(episodes, seed)
+    returns, success = [episode.score for episode in played], success_rate(played)
     if any(map(math.isnan, returns)):
         raise RaywardError("the environment's own reward is NaN, so there is no score")
-    mean, spread = statistics.fmean(returns), statistics.pstdev(returns)
+    mean, std = statistics.fmean(returns), statistics.pstdev(returns)
     if as_json:
-        print(json.dumps({"eval_return": mean, "std": spread, "episodes": episodes, "returns": returns}))
+        print(
+            json.dumps(
+                {"eval_return": mean, "std": std, "episodes": episodes, "returns": returns, "success_rate": success}
+            )
+        )
     else:
         print(
-            f"return {mean:,.1f} ± {spread:,.1f} over {episodes} episodes ({min(returns):,.1f} to {max(returns):,.1f})"
+            f"return {mean:,.1f} ± {std:,.1f} over {episodes} episodes ({min(returns):,.1f} to {max(returns):,.1f})"
+            + ("" if success is None else f", success {success:.0%}")
         )
 
 
 @app.command()
 def export(run: Run, file: Annotated[Path, typer.Argument(metavar="FILE.onnx")]) -> None:
     """Write the policy, from raw observations to real actions, as an ONNX model."""
-    from rayward.run_folder import RunFolder
+    from rayward.runs.folder import RunFolder
+    from rayward.runs.outputs import Output
 
-    RunFolder.open(run).check_free(file)
-    from rayward.export import export_policy
-    from rayward.policy import load_policy
+    RunFolder.open(run)
+    output = Output.at(file, "export")
+    from rayward.results.export import export_policy
+    from rayward.results.policy import load_policy
 
-    print(export_policy(load_policy(run), file))
+    print(export_policy(load_policy(run), output))
 
 
 @app.command()
@@ -227,46 +267,52 @@ def report(
     ] = None,
 ) -> None:
     """Write one HTML page with the runs' curves, reward models and clips."""
-    from rayward.run_folder import RunFolder
+    from rayward.results.report import TITLE
+    from rayward.runs.folder import RunFolder
+    from rayward.runs.outputs import Output
 
     folders = [RunFolder.open(run) for run in runs]
     file = out or (folders[0].path if len(folders) == 1 else Path()) / "report.html"
-    for folder in folders:
-        folder.check_free(file)
-    from rayward.report.page import write_report
+    output = Output.at(file, "report", TITLE)
+    from rayward.results.report.page import write_report
 
-    print(*write_report(folders, file), file, sep="\n")
+    print(*write_report(folders, output), file, sep="\n")
 
 
 @labels_app.command(name="export")
 def export_labels(run: Run, file: Annotated[Path, typer.Argument(help="FILE.csv gets the answers alone.")]) -> None:
     """Write a run's labels, with their segments and clips, to one file."""
-    from rayward import labels
+    from rayward.runs import labels
 
     print(f"{labels.export_labels(run, file):,} labels written to {file}")
 
 
 @labels_app.command(name="import")
-def import_labels(run: Run, file: Annotated[Path, typer.Argument(help="A file from `labels export`.")]) -> None:
-    """Add the labels of an exported file to a run that is not training."""
-    from rayward import labels
+def import_labels(
+    run: Run,
+    file: Annotated[Path, typer.Argument(help="A file from `labels export`, zipped or not.")],
+    across_tasks: AcrossTasks = None,
+) -> None:
+    """Add an export's labels, and the answers changed in it, to a run that is not training."""
+    from rayward.runs import labels
 
-    print(f"{labels.import_labels(run, file):,} new labels")
+    merged, doubts = labels.import_labels(run, file, bool(across_tasks))
+    for doubt in doubts:
+        print(doubt, file=sys.stderr)
+    print(merged)
 
 
 @labels_app.command(name="stats")
 def label_stats(run: Run, as_json: AsJson = False) -> None:
     """Counts, each labeller's pace and side bias, and their agreement."""
     from labeling import stats
-    from rayward import labels
+    from rayward.runs import labels
 
     figures = labels.label_stats(run)
     print(json.dumps(figures, indent=2) if as_json else stats.describe(figures))
 
 
-def _print_status(status: dict[str, Any]) -> None:
-    from rayward.progress import describe
-
+def _print_status(status: Status) -> None:
     print(f"{status['state']}: {describe(status)}")
     for line in [*status["notices"], status.get("error")]:
         if line:
@@ -275,12 +321,26 @@ def _print_status(status: dict[str, Any]) -> None:
         print(f"evaluation return {status['eval_return']:,.1f} after {status['wall_seconds']:,.0f} s")
 
 
+def _interrupt_on_signals() -> None:
+    """A wrapper such as `timeout` passes on a signal that came here too, which must not count as a second Ctrl-C."""
+    latest = -math.inf
+
+    def interrupt(*_: object) -> None:
+        nonlocal latest
+        if time.monotonic() - latest > ECHO_SECONDS:
+            latest = time.monotonic()
+            raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, interrupt)
+    signal.signal(signal.SIGINT, interrupt)
+
+
 def main() -> None:
-    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    claim_names()
+    sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
+    _interrupt_on_signals()
     try:
+        check_system()
+        claim_names()
         app(prog_name="rayward")
     except (RaywardError, OSError) as error:
         print(f"rayward: {error}", file=sys.stderr)

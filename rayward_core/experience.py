@@ -1,14 +1,41 @@
 """Experience on its way from actors, through replay, to the learner."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 import numpy as np
 
+from rayward_core.specs import Arrays
 from rayward_core.weights import Weights
 
 CHUNK_COLUMNS = ("frames", "actions", "rewards", "discounts", "ahead")
+_NUMBERS = (int, float, np.generic, np.ndarray)
+
+
+@dataclass(frozen=True)
+class Episode:
+    """A whole episode or game, with the environment's own unclipped score."""
+
+    score: float
+    steps: int
+    info: dict[str, float] = field(default_factory=dict)
+    """The numbers in its last step's info."""
+
+    @classmethod
+    def ending_with(cls, info: Mapping[Any, Any], score: float, steps: int) -> "Episode":
+        single = {key: value for key, value in info.items() if isinstance(value, _NUMBERS) and np.size(value) == 1}
+        numbers = {str(key): np.asarray(value) for key, value in single.items()}
+        return cls(
+            score, steps, {key: float(array.item()) for key, array in numbers.items() if array.dtype.kind in "biuf"}
+        )
+
+
+def success_rate(episodes: Iterable[Episode]) -> float | None:
+    """None if no episode's info says whether it succeeded. One that doesn't, among those that do, has failed."""
+    outcomes = [episode.info.get("success", episode.info.get("is_success")) for episode in episodes]
+    known = any(outcome is not None for outcome in outcomes)
+    return sum((outcome or 0) > 0 for outcome in outcomes) / len(outcomes) if known else None
 
 
 @dataclass(frozen=True)
@@ -46,11 +73,11 @@ class Chunk:
 class Batch:
     """Sampled transitions, enough for several updates. The target is `returns + discounts * V(next_observations)`."""
 
-    observations: np.ndarray
+    observations: Arrays
     actions: np.ndarray
     returns: np.ndarray
     discounts: np.ndarray
-    next_observations: np.ndarray
+    next_observations: Arrays
     weights: np.ndarray
     keys: np.ndarray
     """Names the transitions for a later priority update. A key is never reused."""
@@ -67,10 +94,10 @@ class Errors:
 class Policy(Protocol):
     def load(self, weights: Weights) -> None: ...
 
-    def __call__(self, observations: np.ndarray) -> np.ndarray:
+    def __call__(self, observations: Arrays) -> np.ndarray:
         """The best action for each observation."""
 
-    def sample(self, observations: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def sample(self, observations: Arrays, rng: np.random.Generator) -> np.ndarray:
         """Actions as the policy takes them in training. A deterministic policy gives its best."""
 
 

@@ -23,7 +23,8 @@ def new_id() -> str:
 class Segment:
     """Consecutive steps as the agent saw them. It holds no reward, so none can reach the fitter.
 
-    `frames` runs from the oldest frame of the first observation to the frame that the last step led to.
+    `frames` runs from the oldest frame of the first observation to the frame that the last step led to. If an
+    observation has several parts, each is a field of it, as in `frames["camera"]`.
     """
 
     frames: np.ndarray
@@ -45,6 +46,17 @@ class Playback:
     actions: np.ndarray
     terminated: bool
     infos: list[dict[str, Any]]
+    pictures: np.ndarray | None = None
+    """For a teacher that compares: RGB bytes [steps + 1, height, width, 3], before each step and after the last."""
+
+
+@dataclass(frozen=True)
+class Needs:
+    """The evidence that a teacher judges by. Actors record no other."""
+
+    true_rewards: bool = False
+    playback: bool = False
+    pictures: bool = False
 
 
 @dataclass(frozen=True)
@@ -81,6 +93,14 @@ class Pair:
 
 
 @dataclass(frozen=True)
+class Question:
+    """A pair that waits for a teacher function, with the evidence for each of its segments."""
+
+    pair: Pair
+    evidence: tuple[Candidate, Candidate]
+
+
+@dataclass(frozen=True)
 class Label:
     """One answer. `swapped` says that the second segment was shown on the left; `seconds` is the time taken."""
 
@@ -92,6 +112,8 @@ class Label:
     seconds: float = 0.0
     id: str = field(default_factory=new_id)
     time: float = field(default_factory=time.time)
+    corrects: str = ""
+    """The id that this answer had before it was first changed."""
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,14 @@ import re
 
 
 def without_password(url: str) -> str:
-    """By hand, since a password with an unescaped / or # would slip through a URL parser."""
+    """A URL parser would let a password with an unescaped / or # slip through, so this works by hand."""
     url = re.sub(r"(?<=[?&])password=[^&]*&?", "", url).rstrip("?&")
     scheme, separator, rest = url.partition("://") if "://" in url else ("", "", url)
     credentials, _, address = rest.rpartition("@")
-    user, colon, _ = credentials.partition(":")
-    return f"{scheme}{separator}{user + '@' if user and colon else ''}{address}"
+    user = credentials.partition(":")[0]
+    return f"{scheme}{separator}{user and user + '@'}{address}"
+
+
+def without_credentials(url: str) -> str:
+    """The user name goes too, since a refused one may be a password that lacks its colon."""
+    return re.sub(r"(^|(?<=://))[^:]*@", "", without_password(url))

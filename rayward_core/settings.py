@@ -2,9 +2,11 @@
 
 import copy
 import dataclasses
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
+Layer = dict[str, Any]
+"""Some settings, by their dotted names."""
 
 
 def setting(default: T, description: str, **bounds: float) -> T:

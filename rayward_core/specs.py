@@ -1,28 +1,81 @@
 """What networks and replay need to know about a task."""
 
+import functools
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
-ObservationKind = Literal["vector", "image", "index"]
+Kind = Literal["vector", "image", "index"]
+Arrays = dict[str, np.ndarray]
+WHOLE = "observation"
+"""The name of an observation's only part."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """One array of a frame: a float32 vector, a uint8 image (channels, height, width), or one int64 below `states`."""
+
+    name: str
+    kind: Kind
+    shape: tuple[int, ...]
+    states: int = 0
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype({"vector": np.float32, "image": np.uint8, "index": np.int64}[self.kind])
+
+    def stacked_shape(self, stack: int) -> tuple[int, ...]:
+        return (stack * self.shape[0], *self.shape[1:])
+
+    def input_shape(self, stack: int) -> tuple[int, ...]:
+        """A network sees an index as one-hot."""
+        return (stack * self.states,) if self.kind == "index" else self.stacked_shape(stack)
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.kind} of {self.states or 'x'.join(map(str, self.shape))}"
 
 
 @dataclass(frozen=True)
 class TaskSpec:
-    """An observation is the last `stack` frames, joined along their first axis.
+    """An observation has an array for each part: that of the last `stack` frames, joined along its first axis.
 
-    A frame is a float32 vector, a uint8 image (channels, height, width), or one int64 index below `states`.
-    An action is an index below `actions`, or if `continuous`, that many numbers with the bounds at -1 and 1.
+    Frames are rows of one array, which has a field for each part if there are several. An action is an index below
+    `actions`, or if `continuous`, that many numbers with the bounds at -1 and 1.
     """
 
-    kind: ObservationKind
-    frame_shape: tuple[int, ...]
+    parts: tuple[Part, ...]
     actions: int
     stack: int = 1
-    states: int = 0
     continuous: bool = False
+
+    @classmethod
+    def plain(
+        cls,
+        kind: Kind,
+        frame_shape: tuple[int, ...],
+        actions: int,
+        stack: int = 1,
+        states: int = 0,
+        continuous: bool = False,
+    ) -> "TaskSpec":
+        """The spec of a task whose observation has one part."""
+        return cls((Part(WHOLE, kind, tuple(frame_shape), states),), actions, stack, continuous)
+
+    def __str__(self) -> str:
+        actions = f"{self.actions} {'continuous' if self.continuous else 'discrete'} actions"
+        return f"({', '.join(map(str, self.parts))}; stacks of {self.stack}; {actions})"
+
+    @functools.cached_property
+    def has_pictures(self) -> bool:
+        return any(part.kind == "image" for part in self.parts)
+
+    @property
+    def states(self) -> int:
+        """The number of different observations, or 0 if they can't be counted."""
+        return self.parts[0].states if len(self.parts) == self.stack == 1 else 0
 
     @property
     def action_shape(self) -> tuple[int, ...]:
@@ -33,18 +86,68 @@ class TaskSpec:
         return np.dtype(np.float32 if self.continuous else np.int32)
 
     @property
-    def dtype(self) -> np.dtype:
-        return np.dtype({"vector": np.float32, "image": np.uint8, "index": np.int64}[self.kind])
-
-    @property
-    def observation_shape(self) -> tuple[int, ...]:
-        return (self.stack * self.frame_shape[0], *self.frame_shape[1:])
-
-    @property
     def frame_bytes(self) -> int:
-        return math.prod(self.frame_shape) * self.dtype.itemsize
+        return sum(math.prod(part.shape) * part.dtype.itemsize for part in self.parts)
 
-    def observations(self, frames: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def blank_frames(self, rows: int) -> np.ndarray:
+        if len(self.parts) == 1:
+            return np.zeros((rows, *self.parts[0].shape), self.parts[0].dtype)
+        return np.zeros(rows, sorted((part.name, part.dtype, part.shape) for part in self.parts))
+
+    def arrays(self, frames: np.ndarray) -> Arrays:
+        """Each part's view of the frames."""
+        return {part.name: frames[part.name] if frames.dtype.names else frames for part in self.parts}
+
+    def observations(self, frames: np.ndarray, rows: np.ndarray) -> Arrays:
         """The observations whose newest frames are `frames[rows]`."""
         stacks = frames.take(rows[..., None] + np.arange(1 - self.stack, 1), axis=0)
-        return stacks.reshape(*rows.shape, *self.observation_shape)
+        return self.joined(stacks, rows.shape)
+
+    def joined(self, stacks: np.ndarray, shape: tuple[int, ...] = (-1,)) -> Arrays:
+        """Stacks of frames [..., stack] as observations that lead with `shape`."""
+        return {
+            part.name: np.ascontiguousarray(array).reshape(*shape, *part.stacked_shape(self.stack))
+            for part, array in zip(self.parts, self.arrays(stacks).values(), strict=True)
+        }
+
+    def can_hold(self, frames: np.ndarray) -> bool:
+        """Whether these are frames of this task, with no NaN, infinity or unknown state in them."""
+        blank = self.blank_frames(0)
+        if (frames.shape[1:], frames.dtype) != (blank.shape[1:], blank.dtype):
+            return False
+        return all(
+            np.isfinite(array).all() if part.kind == "vector" else 0 <= array.min() <= array.max() < part.states
+            for part, array in zip(self.parts, self.arrays(frames).values(), strict=True)
+            if part.kind != "image"
+        )
+
+
+def split_frames(name: str, frames: np.ndarray) -> Arrays:
+    """Frames as a file holds them: NAME, or NAME.PART for each of several parts."""
+    if not frames.dtype.names:
+        return {name: frames}
+    return {f"{name}.{part}": np.ascontiguousarray(frames[part]) for part in frames.dtype.names}
+
+
+def join_frames(name: str, stored: Mapping[str, np.ndarray]) -> np.ndarray:
+    parts = {key.removeprefix(f"{name}."): stored[key] for key in sorted(stored) if key.startswith(f"{name}.")}
+    if not parts:
+        return stored[name]
+    (rows,) = {len(array) for array in parts.values()}
+    frames = np.empty(rows, [(part, array.dtype, array.shape[1:]) for part, array in parts.items()])
+    for part, array in parts.items():
+        frames[part] = array
+    return frames
+
+
+def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
+    """A hook for `json.loads`. Before observations had parts, a spec described its one array itself."""
+    if "frame_shape" not in stored or "actions" not in stored:
+        return stored
+    part = {
+        "name": WHOLE,
+        "kind": stored.get("kind"),
+        "shape": stored["frame_shape"],
+        "states": stored.get("states", 0),
+    }
+    return stored | {"parts": [part]}

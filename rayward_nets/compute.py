@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from rayward_core.errors import BadInputError, unknown
-from rayward_core.specs import TaskSpec
+from rayward_core.specs import Arrays, TaskSpec
 from rayward_core.weights import State, Weights
 
 # Arrays from Ray's object store are read-only, and nothing here writes to its inputs.
@@ -27,18 +27,21 @@ class Compute:
     def choose(cls, spec: TaskSpec, device: str = "cpu", precision: str = "auto", wide: bool = False) -> "Compute":
         """For images `auto` is a GPU and bf16 where there are such. Other networks gain from bf16 only if `wide`."""
         if device == "auto":
-            device = "cuda" if spec.kind == "image" and torch.cuda.is_available() else "cpu"
+            device = "cuda" if spec.has_pictures and torch.cuda.is_available() else "cpu"
         if not re.fullmatch(r"cpu|cuda(:\d+)?", device):
             raise unknown("device", device, ["auto", "cpu", "cuda"])
         place = torch.device(device)
         if place.type == "cuda" and (place.index or 0) >= torch.cuda.device_count():
             raise BadInputError(f"device {device!r} was asked for, but torch sees {torch.cuda.device_count()} GPUs")
         reduced = precision == "bf16" or (precision == "auto" and _has_bf16(place))
-        return cls(place, torch.bfloat16 if reduced and (wide or spec.kind == "image") else torch.float32)
+        return cls(place, torch.bfloat16 if reduced and (wide or spec.has_pictures) else torch.float32)
 
     def tensor(self, array: np.ndarray) -> Tensor:
         tensor = torch.from_numpy(array)
         return tensor.pin_memory().to(self.device, non_blocking=True) if self.device.type == "cuda" else tensor
+
+    def tensors(self, arrays: Arrays) -> dict[str, Tensor]:
+        return {name: self.tensor(array) for name, array in arrays.items()}
 
 
 def _has_bf16(device: torch.device) -> bool:

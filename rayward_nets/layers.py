@@ -8,68 +8,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from rayward_core.errors import BadInputError
-from rayward_core.specs import TaskSpec
-
-SMALLEST_PIXEL_SPREAD = 32.0
-LINEAR_SPREADS = 4.0
-
-
-class Inputs(nn.Module):
-    """Turns observations into network inputs: one-hot indices, standardised vectors, channels-last images.
-
-    Until `calibrate` is called nothing is centred, and pixels are divided by 255.
-    """
-
-    centre: Tensor
-    scale: Tensor
-
-    def __init__(self, spec: TaskSpec, dtype: torch.dtype, centred: bool = True) -> None:
-        super().__init__()
-        self.spec, self.dtype, self._centred = spec, dtype, centred
-        self.shape = (spec.states,) if spec.kind == "index" else spec.observation_shape
-        self.register_buffer("centre", torch.zeros(self.shape))
-        self.register_buffer("scale", torch.tensor(1 / 255) if spec.kind == "image" else torch.ones(self.shape))
-
-    def calibrate(self, observations: Tensor) -> None:
-        values = observations.float()
-        self.standardise_by(values.mean(0), values.var(0, correction=0))
-
-    def standardise_by(self, mean: Tensor, variance: Tensor) -> None:
-        """For images this subtracts the background, which leaves the things that move."""
-        if self.spec.kind == "index":
-            return
-        self.centre.copy_(mean)
-        if self.spec.kind == "image":
-            self.scale.copy_(1 / variance.mean().sqrt().clamp(min=SMALLEST_PIXEL_SPREAD))
-        else:
-            spread = variance.sqrt()
-            # A feature that has not moved yet tells nothing of its range.
-            self.scale.copy_(1 / torch.where(spread > 1e-6, spread, self.centre.abs().clamp(min=1)))
-
-    def forward(self, observations: Tensor) -> Tensor:
-        if self.spec.kind == "index":
-            return functional.one_hot(observations[..., 0], self.spec.states).float()
-        if self.spec.kind == "vector":
-            # A trained agent goes far beyond the states that were calibrated on. Clipping would blind it there.
-            standard = (observations - self.centre).mul_(self.scale / LINEAR_SPREADS)
-            return standard.asinh_().mul_(LINEAR_SPREADS)
-        pixels = _channels_last(observations).to(self.dtype)
-        if self._centred:
-            pixels.sub_(self.centre.permute(1, 2, 0).to(self.dtype, memory_format=torch.contiguous_format))
-        return pixels.mul_(self.scale).permute(0, 3, 1, 2)
-
-
-def _channels_last(images: Tensor) -> Tensor:
-    """Bytes [N, C, H, W] as [N, H, W, C]."""
-    if images.shape[1] != 4 or not images.is_cpu or torch.compiler.is_exporting():
-        return torch.stack(images.unbind(1), dim=3)
-    # Packing a stack's four bytes into one word is vectorised, and twice as quick as any transposition.
-    planes = images.numpy()
-    words = planes[:, 3].astype("<u4")
-    for channel in (2, 1, 0):
-        words <<= 8
-        words |= planes[:, channel]
-    return torch.from_numpy(words[..., None].view("u1"))
 
 
 class Dense(nn.Module):

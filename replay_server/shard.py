@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from rayward_core.experience import CHUNK_COLUMNS, Batch, Chunk, Errors
-from rayward_core.specs import TaskSpec
+from rayward_core.specs import TaskSpec, join_frames, split_frames
 from rayward_core.weights import State
 from replay_server.settings import ReplaySettings
 from replay_server.sum_tree import SumTree
 
 SMALLEST_ERROR = 1e-3
+GROWTH_SLACK = 1.03
 # Three columns beside frames and actions, and up to four nodes of the sum tree.
 OTHER_ROW_BYTES = 3 * 4 + 4 * 8
 
@@ -34,33 +35,33 @@ class _Slot:
     reward_version: int
 
 
-def ring_rows(spec: TaskSpec, settings: ReplaySettings, chunk_steps: int) -> int:
-    """Rows for a shard's transitions and for the frames at both ends of each stretch of `chunk_steps` steps."""
+def ring_rows(spec: TaskSpec, settings: ReplaySettings, stretch_steps: int) -> int:
+    """Rows for a shard's transitions and for the frames at both ends of each stretch of `stretch_steps` steps."""
     transitions = settings.capacity / settings.shards if settings.enabled else 1
-    return math.ceil(transitions * (1 + spec.stack / chunk_steps))
+    return math.ceil(transitions * (1 + spec.stack / stretch_steps))
 
 
-def replay_bytes(spec: TaskSpec, settings: ReplaySettings, chunk_steps: int) -> int:
+def replay_bytes(spec: TaskSpec, settings: ReplaySettings, stretch_steps: int) -> int:
     """The memory that all shards hold once they are full."""
     row_bytes = spec.frame_bytes + 4 * math.prod(spec.action_shape) + OTHER_ROW_BYTES
-    return settings.shards * ring_rows(spec, settings, chunk_steps) * row_bytes
+    return settings.shards * ring_rows(spec, settings, stretch_steps) * row_bytes
 
 
 class Shard:
     """Chunks are stored and evicted whole, so no frame stack or n-step window can cross the write head."""
 
-    def __init__(self, spec: TaskSpec, settings: ReplaySettings, chunk_steps: int, gamma: float, seed: int) -> None:
+    def __init__(self, spec: TaskSpec, settings: ReplaySettings, stretch_steps: int, gamma: float, seed: int) -> None:
         self._spec, self._settings, self._gamma = spec, settings, gamma
         self._rng = np.random.default_rng(seed)
         self._slots: deque[_Slot] = deque()
         self._next_key = 0
         self._transitions = 0
         self._fresh_priority = 1.0
-        self._allocate(ring_rows(spec, settings, chunk_steps))
+        self._allocate(ring_rows(spec, settings, stretch_steps))
 
     def _allocate(self, rows: int) -> None:
         self._rows = rows
-        self._frames = np.zeros((rows, *self._spec.frame_shape), self._spec.dtype)
+        self._frames = self._spec.blank_frames(rows)
         self._actions = np.zeros((rows, *self._spec.action_shape), self._spec.action_dtype)
         self._rewards = np.zeros(rows, np.float32)
         self._discounts = np.zeros(rows, np.float32)
@@ -88,11 +89,10 @@ class Shard:
 
     def _make_room(self, rows: int, transitions: int) -> int:
         """Evicts the oldest chunks, and returns the key of the first of `rows` free rows that don't wrap."""
-        if rows > self._rows or not self._settings.enabled:
-            while self._slots:
-                self._evict()
-        if rows > self._rows:
-            self._allocate(rows)
+        while self._slots and not self._settings.enabled:
+            self._evict()
+        if (head := (self._next_key - 1) % self._rows + 1 if self._next_key else 0) + rows > self._rows:
+            self._grow_if_short(head, rows, transitions)
         key = self._next_key
         if key % self._rows + rows > self._rows:
             key += -key % self._rows
@@ -101,6 +101,30 @@ class Shard:
         while self._slots and (self._slots[0].key < self._next_key - self._rows or self._transitions > room):
             self._evict()
         return key
+
+    def _grow_if_short(self, head: int, rows: int, transitions: int) -> None:
+        """Short episodes take more rows for their transitions, which shows once the ring is about to wrap."""
+        lap = [slot for slot in self._slots if slot.key >= self._next_key - head]
+        used, held = rows + sum(slot.rows for slot in lap), transitions + sum(slot.transitions for slot in lap)
+        share = self._settings.capacity / self._settings.shards if self._settings.enabled else 0
+        wanted = max(rows, math.ceil(share * used / held))
+        if wanted <= self._rows * GROWTH_SLACK and rows <= self._rows:
+            return
+        while len(self._slots) > len(lap):
+            self._evict()
+        columns, priorities = self._columns(), self._priorities[np.arange(head)]
+        # The keys move past all earlier ones, so a priority or a reward that is on its way is let drop.
+        shift = self._next_key + -self._next_key % wanted - (self._next_key - head)
+        self._allocate(wanted)
+        for new, old in zip(self._columns(), columns, strict=True):
+            new[:head] = old[:head]
+        self._priorities[np.arange(head)] = priorities
+        self._next_key += shift
+        for slot in lap:
+            slot.key += shift
+
+    def _columns(self) -> tuple[np.ndarray, ...]:
+        return self._frames, self._actions, self._rewards, self._discounts, self._ahead
 
     def _evict(self) -> None:
         slot = self._slots.popleft()
@@ -155,8 +179,7 @@ class Shard:
 
     def _chunk_in(self, slot: _Slot) -> Chunk:
         rows = self._rows_of(slot)
-        columns = (self._frames, self._actions, self._rewards, self._discounts, self._ahead)
-        frames, actions, rewards, discounts, ahead = (column[rows] for column in columns)
+        frames, actions, rewards, discounts, ahead = (column[rows] for column in self._columns())
         return Chunk(frames, actions, rewards, discounts, ahead, slot.reward_version)
 
     def rescore(self, reward_version: int, rewards: dict[int, np.ndarray]) -> ShardReport:
@@ -178,13 +201,13 @@ class Shard:
             return {}, from_key
         joined = Chunk.join([self._chunk_in(slot) for slot in slots])
         rows = np.concatenate([slot.key % self._rows + np.arange(slot.rows) for slot in slots])
-        state = {name: getattr(joined, name) for name in CHUNK_COLUMNS}
+        state = {name: getattr(joined, name) for name in CHUNK_COLUMNS[1:]} | split_frames("frames", joined.frames)
         state["priorities"] = self._priorities[rows]
         state["chunks"] = np.array([(slot.rows, slot.reward_version) for slot in slots])
         return state, slots[-1].key + 1
 
     def add_state(self, part: State) -> ShardReport:
-        end = 0
+        part, end = part | {"frames": join_frames("frames", part)}, 0
         for length, reward_version in part["chunks"].tolist():
             rows = slice(end, end := end + length)
             chunk = Chunk(**{name: part[name][rows] for name in CHUNK_COLUMNS}, reward_version=reward_version)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rayward_core.preferences import Comparison, Segment
-from rayward_core.specs import TaskSpec
+from rayward_core.specs import Arrays, TaskSpec
 
 
 def bootstrap_weights(seed: int, pair_id: str, members: int) -> np.ndarray:
@@ -24,7 +24,7 @@ def bootstrap_weights(seed: int, pair_id: str, members: int) -> np.ndarray:
 class Minibatch:
     """Arrays that lead with [members, labels]; the first three go on with [2, steps]."""
 
-    observations: np.ndarray
+    observations: Arrays
     actions: np.ndarray
     real: np.ndarray
     """False on the padding after a segment's end, which earns no reward."""

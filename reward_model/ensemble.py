@@ -7,7 +7,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from rayward_core.specs import TaskSpec
-from rayward_nets.layers import ConvStack, Inputs, MemberDense
+from rayward_nets.encoders import encoder_for
+from rayward_nets.inputs import Inputs, Tensors, split
+from rayward_nets.layers import MemberDense
 from reward_model.settings import RewardModelSettings
 
 
@@ -21,12 +23,12 @@ class RewardEnsemble(nn.Module):
         super().__init__()
         self._spec, self._settings = spec, settings
         self.inputs = Inputs(spec, dtype)
-        width = self.inputs.shape[0]
-        self.torsos = nn.ModuleList()
-        if spec.kind == "image":
-            torsos = [ConvStack(self.inputs.shape, settings.convolutions, self._after) for _ in range(settings.members)]
-            self.torsos.extend(torsos)
-            width = torsos[0].features
+        # An encoder with nothing to learn serves all members at once.
+        count = settings.members if spec.has_pictures or settings.encoder else 1
+        encoders = [
+            encoder_for(self.inputs.shapes, settings.encoder, settings.convolutions, self._after) for _ in range(count)
+        ]
+        self.encoders, width = nn.ModuleList(encoders), encoders[0].features
         widths = [width + spec.actions * settings.sees_actions, *settings.hidden, 1]
         self.layers = nn.ModuleList(MemberDense(settings.members, *sizes) for sizes in itertools.pairwise(widths))
         self.register_buffer("centre", torch.zeros(settings.members, 1))
@@ -41,13 +43,15 @@ class RewardEnsemble(nn.Module):
             layers.append(nn.Dropout(self._settings.dropout))
         return layers
 
-    def forward(self, observations: Tensor, actions: Tensor) -> Tensor:
+    def forward(self, observations: Tensors, actions: Tensor) -> Tensor:
         """Raw rewards [members, steps], from each one's own steps [members, steps, ...] or shared [1, steps, ...]."""
         members = self._settings.members
-        features = self.inputs(observations.flatten(0, 1)).unflatten(0, actions.shape[:2])
-        features = features.expand(members, *features.shape[1:])
-        if self.torsos:
-            features = torch.stack([torso(images) for torso, images in zip(self.torsos, features, strict=True)])
+        inputs = self.inputs({name: tensor.flatten(0, 1) for name, tensor in observations.items()})
+        if len(self.encoders) == 1:
+            features = self.encoders[0](inputs).unflatten(0, actions.shape[:2]).expand(members, -1, -1)
+        else:
+            own = split(inputs, actions.shape[1]) if len(actions) > 1 else [inputs] * members
+            features = torch.stack([encoder(seen) for encoder, seen in zip(self.encoders, own, strict=True)])
         if self._settings.sees_actions:
             # A Gaussian policy can draw past the bounds, where the environment gets the bound itself.
             spec = self._spec
@@ -61,8 +65,8 @@ class RewardEnsemble(nn.Module):
     def normalise_on(self, raw: Tensor, centred: bool) -> None:
         """Scales each member on its own. Centring would decide whether ending an episode is good, so it is optional."""
         self.centre.copy_(raw.mean(1, keepdim=True) * centred)
-        spread = (raw - self.centre).square().mean(1, keepdim=True).sqrt()
-        self.gain.copy_(self._settings.scale / spread.clamp(min=1e-6))
+        size = (raw - self.centre).square().mean(1, keepdim=True).sqrt()
+        self.gain.copy_(self._settings.scale / size.clamp(min=1e-6))
 
     def combine(self, raw: Tensor) -> Tensor:
         """The reward that the agent gets: the mean of the normalised members."""
@@ -71,7 +75,6 @@ class RewardEnsemble(nn.Module):
     def squared_weights(self) -> Tensor:
         """Each member's sum of squared weights, biases aside."""
         total = torch.stack([layer.get_parameter("weight").square().sum((1, 2)) for layer in self.layers]).sum(0)
-        if self.torsos:
-            kernels = [[weight for weight in torso.parameters() if weight.dim() > 1] for torso in self.torsos]
+        if all(kernels := [[weight for weight in own.parameters() if weight.dim() > 1] for own in self.encoders]):
             total = total + torch.stack([torch.stack([k.square().sum() for k in member]).sum() for member in kernels])
         return total

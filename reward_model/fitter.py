@@ -24,8 +24,7 @@ from reward_model.settings import RewardModelSettings
 
 UPDATES_PER_VALIDATION = 50
 VALIDATION_BATCHES = 3
-FIRST_FIT_UPDATES = (100, 5000)
-MOST_REFIT_UPDATES = 1000
+LEAST_FIRST_UPDATES = 100
 REFERENCE_LABELS = 64
 FRESH_LABELS = 50
 OVERFIT_BAND = (1.1, 1.5)
@@ -68,8 +67,10 @@ class Fitter:
         self._dataset.change(copy.deepcopy(added), withdrawn)
         return publish(self._ensemble, self.predictor.version)
 
-    def fit(self, added: Sequence[Comparison], withdrawn: Sequence[str] = ()) -> tuple[FitReport, Weights]:
-        """Takes the change in the labels since the last call, and trains in proportion to it."""
+    def fit(
+        self, added: Sequence[Comparison], withdrawn: Sequence[str] = (), steps: int = 0
+    ) -> tuple[FitReport, Weights]:
+        """Takes the change in the labels and the agent's `steps` since the last call, and trains in proportion."""
         # Copies, because views would pin every message in Ray's object store.
         self._dataset.change(copy.deepcopy(added), withdrawn)
         first = self.predictor.version == 0
@@ -79,7 +80,7 @@ class Fitter:
         report = FitReport(self.predictor.version)
         if len(self._dataset):
             self._calibrate_inputs()
-            report = self._train(self._updates_for(len(added) + len(withdrawn), first))
+            report = self._train(self._updates_for(len(added) + len(withdrawn), steps, first))
             self._ensemble.normalise_on(
                 self.predictor.raw_on(self._dataset.latest_segments(REFERENCE_LABELS)), self._centred
             )
@@ -96,11 +97,15 @@ class Fitter:
     def score(self, chunks: dict[int, Chunk]) -> dict[int, np.ndarray]:
         return {key: self.predictor.score(chunk).rewards for key, chunk in chunks.items()}
 
-    def _updates_for(self, changes: int, first: bool) -> int:
+    def _updates_for(self, changes: int, steps: int, first: bool) -> int:
         settings = self._settings
         if first:
-            return int(np.clip(settings.first_epochs * len(self._dataset) / settings.batch_size, *FIRST_FIT_UPDATES))
-        return min(MOST_REFIT_UPDATES, max(1, math.ceil(settings.updates_per_label * changes)))
+            updates = max(LEAST_FIRST_UPDATES, settings.first_epochs * len(self._dataset) / settings.batch_size)
+        else:
+            updates = max(
+                1, settings.updates_per_label * changes, settings.labels_per_step * steps / settings.batch_size
+            )
+        return math.ceil(min(updates, settings.max_updates or math.inf))
 
     def _calibrate_inputs(self) -> None:
         """Follows the agent into new states, but only as the labels double: each change disturbs the fit."""
@@ -110,7 +115,9 @@ class Fitter:
             batch = self._dataset.assemble(
                 comparisons, self._rng.permutation(len(comparisons))[None, :REFERENCE_LABELS]
             )
-            self._ensemble.inputs.calibrate(torch.from_numpy(batch.observations[batch.real]))
+            self._ensemble.inputs.calibrate(
+                {name: torch.from_numpy(seen[batch.real]) for name, seen in batch.observations.items()}
+            )
 
     def _train(self, updates: int) -> FitReport:
         settings = self._settings
@@ -135,7 +142,8 @@ class Fitter:
         )
 
     def _rewards(self, batch: Minibatch) -> Tensor:
-        observations, actions = (torch.from_numpy(array).flatten(1, 3) for array in (batch.observations, batch.actions))
+        observations = {name: torch.from_numpy(array).flatten(1, 3) for name, array in batch.observations.items()}
+        actions = torch.from_numpy(batch.actions).flatten(1, 3)
         return self._ensemble(observations, actions).view(batch.real.shape) * torch.from_numpy(batch.real)
 
     def _losses(self, batch: Minibatch, rewards: Tensor) -> Tensor:

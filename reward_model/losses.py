@@ -8,7 +8,7 @@ from torch.nn import functional
 from rayward_core.errors import BadInputError
 from rayward_core.user_code import blaming, find_plug_in
 
-OUTLIER_SPREADS = 2
+OUTLIER_STDS = 2
 Loss = Callable[[Tensor, Tensor, float], Tensor]
 
 
@@ -27,7 +27,7 @@ def discount_outliers(losses: Tensor, weight: float) -> Tensor:
     if weight == 1:
         return losses
     plain = losses.detach()
-    limit = plain.mean(1, keepdim=True) + OUTLIER_SPREADS * plain.std(1, correction=0, keepdim=True)
+    limit = plain.mean(1, keepdim=True) + OUTLIER_STDS * plain.std(1, correction=0, keepdim=True)
     return losses.where(plain <= limit, weight * losses)
 
 

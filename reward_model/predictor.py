@@ -16,7 +16,7 @@ from reward_model.losses import preference
 from reward_model.settings import RewardModelSettings
 
 # Blocks this small keep their activations in the processor's cache.
-BLOCK_STEPS = {"image": 128, "vector": 1024, "index": 1024}
+PICTURE_BLOCK_STEPS, BLOCK_STEPS = 128, 1024
 
 
 class RewardPredictor:
@@ -24,7 +24,8 @@ class RewardPredictor:
 
     def __init__(self, spec: TaskSpec, settings: RewardModelSettings) -> None:
         self.spec, self._settings = spec, settings
-        self.ensemble = RewardEnsemble(spec, settings, compute.Compute.choose(spec).dtype).eval()
+        self._compute = compute.Compute.choose(spec)
+        self.ensemble = RewardEnsemble(spec, settings, self._compute.dtype).eval()
         self.version = 0
 
     def load(self, weights: Weights) -> None:
@@ -35,12 +36,12 @@ class RewardPredictor:
     @torch.no_grad()
     def raw(self, frames: np.ndarray, rows: np.ndarray, actions: np.ndarray) -> torch.Tensor:
         """Each member's reward [members, steps] for `actions`, taken on the observations that end at `frames[rows]`."""
-        size = BLOCK_STEPS[self.spec.kind]
+        size = PICTURE_BLOCK_STEPS if self.spec.has_pictures else BLOCK_STEPS
         blocks = []
         for start in range(0, len(rows), size):
             observations = self.spec.observations(frames, rows[None, start : start + size])
             blocks.append(
-                self.ensemble(torch.from_numpy(observations), torch.tensor(actions[None, start : start + size]))
+                self.ensemble(self._compute.tensors(observations), torch.tensor(actions[None, start : start + size]))
             )
         return torch.cat(blocks, dim=1)
 

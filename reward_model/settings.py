@@ -10,6 +10,7 @@ class RewardModelSettings:
     convolutions: tuple[tuple[int, int, int], ...] = setting(
         ((16, 4, 4),), "For images: filters, kernel and stride of each layer."
     )
+    encoder: str = setting("", "Your own torch module for each member; a run takes learner.encoder's by default.")
     batch_norm: bool = setting(False, "Batch normalisation after each convolution.")
     dropout: float = setting(0.0, "Dropout after each convolution.", ge=0, lt=1)
     sees_actions: bool = setting(True, "False predicts the reward from the observation alone.")
@@ -20,6 +21,8 @@ class RewardModelSettings:
     batch_size: int = setting(16, "Labels per member and update.", ge=1, le=4096)
     first_epochs: float = setting(60.0, "Passes over the up-front labels.", gt=0)
     updates_per_label: float = setting(3.0, "Updates that each later label brings.", gt=0)
+    labels_per_step: float = setting(0.0, "Labels to train on for each agent step, if that brings more updates.", ge=0)
+    max_updates: int = setting(5000, "The most updates in one fit; 0 is no limit.", ge=0)
     window: int = setting(0, "Fit on this many of the latest labels; 0 fits on all.", ge=0)
     l2: float = setting(1e-4, "The first weight of the L2 penalty; 0 switches it off.", ge=0)
     l2_rate: float = setting(1e-3, "How much the L2 weight may move per update; 0 fixes it.", ge=0, lt=1)

@@ -11,7 +11,8 @@ from tests.support.processes import free_port
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
 torch.set_num_threads(1)
-os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+os.environ.setdefault("SDL_VIDEODRIVER", "offscreen")
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
 
 

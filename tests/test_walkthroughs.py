@@ -10,7 +10,7 @@ from pathlib import Path
 
 import av
 
-from rayward import control
+from rayward.server import client
 from tests.support.processes import read_json
 
 ROOT = Path(__file__).parents[1]
@@ -28,9 +28,9 @@ rayward() {
 def answer_what_is_asked(folder):
     for record in map(read_json, folder.glob("runs/*/run.json")):
         try:
-            for question in control.request(record.get("url") or "", "state")["questions"]:
-                control.request(record["url"], "answers", {"question": question["id"], "answer": "left"})
-        except control.UnreachableError:
+            for question in client.request(record.get("url") or "", "state")["questions"]:
+                client.request(record["url"], "answers", {"question": question["id"], "answer": "left"})
+        except client.UnreachableError:
             pass
 
 

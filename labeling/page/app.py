@@ -30,7 +30,7 @@ class Progress:
     total_steps: int
     accuracy: float | None
     notices: Sequence[str]
-    demonstration: tuple[int, Clip] | None
+    preview: tuple[int, Clip] | None
 
 
 class _Answer(BaseModel):
@@ -108,11 +108,11 @@ def page_router(
     def state(labeller: Annotated[str, who], active: bool = True) -> dict[str, Any]:
         now, questions = progress(), [_question(pair, labeller) for pair in desk.questions_for(labeller, active)]
         done, (mine, latest) = desk.tally().answered, desk.history_of(labeller)
-        demonstration = None
-        if now.demonstration:
-            step, clip = now.demonstration
+        preview = None
+        if now.preview:
+            step, clip = now.preview
             layout = {name: value for name, value in vars(clip).items() if name != "sheet"}
-            demonstration = layout | {"url": f"api/demonstration?step={step}", "step": step}
+            preview = layout | {"url": f"api/preview?step={step}", "step": step}
         return {
             "labeller": labeller,
             "instructions": instructions,
@@ -126,7 +126,7 @@ def page_router(
             "env_steps": now.env_steps,
             "total_steps": now.total_steps,
             "notices": now.notices,
-            "demonstration": demonstration,
+            "preview": preview,
         }
 
     @router.post("/api/answers")
@@ -143,9 +143,9 @@ def page_router(
     def clip(labeller: Annotated[str, who], pair_id: str, place: Place) -> Response:
         return _picture(desk.ledger.sheet(pair_id, SIDES[_side_at(place, pair_id, labeller)]))
 
-    @router.get("/api/demonstration")
-    def demonstration() -> Response:
-        latest = progress().demonstration
+    @router.get("/api/preview")
+    def preview() -> Response:
+        latest = progress().preview
         return _picture(latest[1].sheet if latest else b"")
 
     return router

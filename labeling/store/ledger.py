@@ -8,8 +8,9 @@ import safetensors.numpy
 
 from labeling.store import records
 from labeling.store.log import Entry, Log
-from labeling.store.records import PairRecord, TaskRecord, Withdrawal
+from labeling.store.records import PairRecord, Withdrawal
 from rayward_core.preferences import SECOND_PREFERRED, Comparison, Label, Pair, Segment
+from rayward_core.tasks import TaskRecord
 
 
 class Ledger:
@@ -57,6 +58,12 @@ class Ledger:
 
     def has_had(self, label_id: str) -> bool:
         return f"label/{label_id}" in self._keys
+
+    def holds_other(self, pair: Pair) -> bool:
+        """Whether the pair's id stands for other segments here."""
+        if pair.id not in self.pairs:
+            return False
+        return records.pack_segments(self.segments(pair.id)) != records.pack_segments(pair.segments)
 
     def segments(self, pair_id: str) -> tuple[Segment, Segment]:
         arrays = safetensors.numpy.load(zlib.decompress(self._log.payload(f"pair/{pair_id}")))

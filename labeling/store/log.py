@@ -6,7 +6,7 @@ from typing import Protocol
 
 from rayward_core.errors import RaywardError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class NotSavedError(RaywardError):

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Sequence
 
 from labeling.store.log import Entry, Log
+from rayward_core import threads
 from rayward_core.errors import RaywardError
 
 CHECK_SECONDS = 1.0
@@ -30,8 +31,7 @@ class MirroredLog:
         with contextlib.suppress(RaywardError):
             _copy_missing(remote, mirror)
         self._catch_up()
-        self._watcher = threading.Thread(target=self._watch, daemon=True)
-        self._watcher.start()
+        self._watcher = threads.start("copying to Redis", self._watch, daemon=True)
 
     def _watch(self) -> None:
         while not self._closing.wait(CHECK_SECONDS):

@@ -1,5 +1,6 @@
 """Pairs and labels as log entries. docs/formats.md describes them."""
 
+import json
 import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -9,25 +10,11 @@ import safetensors.numpy
 from pydantic import TypeAdapter
 
 from labeling.store.log import Entry
-from rayward_core.errors import BadInputError
 from rayward_core.preferences import Clip, Label, Pair, Segment
-from rayward_core.specs import TaskSpec
+from rayward_core.specs import Arrays, join_frames, split_frames, upgraded
+from rayward_core.tasks import TaskRecord
 
 SIDES = ("first", "second")
-
-
-@dataclass(frozen=True)
-class TaskRecord:
-    """`name` is the Atari game or the Gymnasium id without its version; a factory has none."""
-
-    name: str
-    spec: TaskSpec
-
-    def check_fits(self, other: "TaskRecord") -> None:
-        if self.name and other.name and self.name != other.name:
-            raise BadInputError(f"these labels are for {self.name}, not {other.name}")
-        if self.spec != other.spec:
-            raise BadInputError(f"these labels are for another task: they have {self.spec}, and it has {other.spec}")
 
 
 @dataclass(frozen=True)
@@ -74,7 +61,10 @@ def entry(name: str, record: Record, payload: bytes = b"") -> Entry:
 
 
 def parse(key: str, text: str) -> Record:
-    return _ADAPTERS[key.partition("/")[0]].validate_json(text)
+    kind = key.partition("/")[0]
+    if kind == "task":
+        return _ADAPTERS[kind].validate_python(json.loads(text, object_hook=upgraded))
+    return _ADAPTERS[kind].validate_json(text)
 
 
 def entries(pairs: Iterable[Pair], labels: Iterable[Label]) -> list[Entry]:
@@ -101,15 +91,15 @@ def assemble(record: PairRecord, segments: tuple[Segment, Segment], sheet_of: Ca
 
 
 def pack_segments(segments: tuple[Segment, Segment]) -> bytes:
-    sides = zip(SIDES, segments, strict=True)
-    return safetensors.numpy.save(
-        {f"{side}.{name}": getattr(segment, name) for side, segment in sides for name in ("frames", "actions")}
-    )
+    arrays: Arrays = {}
+    for side, segment in zip(SIDES, segments, strict=True):
+        arrays |= split_frames(f"{side}.frames", segment.frames) | {f"{side}.actions": segment.actions}
+    return safetensors.numpy.save(arrays)
 
 
 def unpack_segments(record: PairRecord, arrays: dict[str, np.ndarray]) -> tuple[Segment, Segment]:
     first, second = (
-        Segment(arrays[f"{side}.frames"], arrays[f"{side}.actions"], terminated)
+        Segment(join_frames(f"{side}.frames", arrays), arrays[f"{side}.actions"], terminated)
         for side, terminated in zip(SIDES, record.terminated, strict=True)
     )
     return first, second

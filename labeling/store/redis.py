@@ -7,12 +7,14 @@ from typing import Any
 
 import redis
 
-from labeling.store.log import FORMAT_VERSION, Entry, NotSavedError
+from labeling.store.log import Entry, NotSavedError
 from rayward_core.errors import BadInputError, RaywardError
-from rayward_core.secrecy import without_password
+from rayward_core.secrecy import without_credentials
 
 PASSWORD_VARIABLE = "RAYWARD_REDIS_PASSWORD"
 TIMEOUT_SECONDS = 2
+KEYS_VERSION = 1
+"""That of the keys' layout. What the entries may hold follows the run folder's version."""
 
 # A script runs whole, and HSETNX makes it harmless when a lost reply has the client send it again.
 _APPEND = """
@@ -29,7 +31,7 @@ class RedisLog:
     """Keys carry the run's id, so runs share a server without mixing. Nothing connects until the first call."""
 
     def __init__(self, url: str, run_id: str) -> None:
-        self._address = without_password(url)
+        self._address = without_credentials(url)
         try:
             self._redis: Any = redis.Redis.from_url(
                 url,
@@ -43,7 +45,7 @@ class RedisLog:
                 "the store is sqlite or redis://[:PASSWORD@]HOST:PORT/DB, with any / # ? in a password %-escaped"
             ) from None
         self._order, self._texts, self._payloads = (
-            f"rayward:v{FORMAT_VERSION}:{{{run_id}}}:{name}" for name in ("order", "texts", "payloads")
+            f"rayward:v{KEYS_VERSION}:{{{run_id}}}:{name}" for name in ("order", "texts", "payloads")
         )
 
     @contextmanager

@@ -3,19 +3,21 @@
 import dataclasses
 import operator
 import os
+import pickletools
 import shutil
 import site
 import sys
-from collections.abc import Iterator
+import sysconfig
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import cloudpickle
 
-from rayward.config.compose import USER_CODE
+from rayward.config.schema import USER_CODE
 from rayward.supervisor.job import SHIPPED, Job, Surroundings
 from rayward_core.errors import BadInputError
-from rayward_core.namesakes import PACKAGES, ROOT
-from rayward_core.user_code import names_a_function
+from rayward_core.name_clashes import PACKAGES, ROOT, is_ours
+from rayward_core.user_code import Given, module_of, names_a_file
 
 MOST_BYTES = 200 << 20
 MOST_FILES = 20_000
@@ -59,14 +61,22 @@ def user_files(job: Job) -> list[Path]:
 
 
 def _sources(job: Job) -> Iterator[Path]:
-    for reference in operator.attrgetter(*USER_CODE)(job.config):
-        if names_a_function(reference):
-            yield Path(reference.rpartition(":")[0]).parent
-    for module in job.task.modules:
+    installed = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
+    references = operator.attrgetter(*USER_CODE)(job.config)
+    yield from (Path(reference.rpartition(":")[0]).parent for reference in filter(names_a_file, references))
+    for module in [*job.task.modules, *map(module_of, references), *_modules_named_by(references)]:
         file = getattr(sys.modules.get(module.partition(".")[0]), "__file__", None)
-        if file and not file.startswith((*site.getsitepackages(), site.getusersitepackages())):
+        if file and not file.startswith(installed) and not is_ours(file):
             yield Path(file).absolute().parent
     yield from map(Path, job.config.run.ship)
+
+
+def _modules_named_by(references: Iterable[str]) -> Iterator[str]:
+    """An object travels as its code, but what that code takes from other modules travels by their names."""
+    for given in references:
+        if isinstance(given, Given):
+            texts = (argument for _, argument, _ in pickletools.genops(cloudpickle.dumps(given.target)))
+            yield from (text for text in texts if isinstance(text, str) and text in sys.modules and text != "__main__")
 
 
 def _files_in(folder: Path) -> Iterator[Path]:

@@ -13,15 +13,15 @@ from pathlib import Path
 import cloudpickle
 import ray
 
-from rayward import labels, serving
-from rayward.cluster import transfer
 from rayward.cluster.bundle import JOB_FILE
 from rayward.cluster.jobs import REPORT_MARK
-from rayward.config import schema
-from rayward.run_folder import RunFolder
+from rayward.runs import labels, transfer
+from rayward.runs.folder import RunFolder
+from rayward.server import serving
 from rayward.supervisor.main import Supervisor
 from rayward_core.errors import RaywardError
-from rayward_core.namesakes import ROOT
+from rayward_core.name_clashes import ROOT
+from rayward_core.streams import forgive_standard_streams
 
 HAND_OVER_SECONDS = 3600
 
@@ -63,7 +63,7 @@ def hand_over(folder: RunFolder, host: str, port: str) -> bool:
     """Serves a run that has ended, until it has been fetched."""
     if not folder.record.exists():
         raise RaywardError(f"the cluster has no {folder.path}; `rayward fetch --abandon` keeps what is here")
-    config, fetched, status = schema.build(schema.read_toml(folder.config)), threading.Event(), folder.read_status
+    config, fetched, status = folder.read_config(), threading.Event(), folder.read_status
     app = serving.build_app(folder, config, None, status, lambda: serving.progress_of(status()), fetched.set)
     with folder.owned(), serving.served(app, folder, host, int(port)):
         _report_port(folder)
@@ -71,6 +71,7 @@ def hand_over(folder: RunFolder, host: str, port: str) -> bool:
 
 
 def main() -> None:
+    forgive_standard_streams()
     errand, name, *arguments = sys.argv[1:]
     folder = RunFolder(Path(os.environ.get("RAYWARD_RUNS", "~/rayward-runs"), name).expanduser())
     try:

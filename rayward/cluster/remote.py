@@ -8,11 +8,13 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from rayward import control, links
-from rayward.cluster import bundle, transfer
+from rayward.cluster import bundle
 from rayward.cluster.jobs import POLL_SECONDS, Cluster
-from rayward.progress import Display
-from rayward.run_folder import LIVE_STATES, RunFolder, Status
+from rayward.runs import transfer
+from rayward.runs.folder import RunFolder
+from rayward.runs.status import LIVE_STATES, Status, failed
+from rayward.server import client, links
+from rayward.server.display import Display, StopAsked
 from rayward.supervisor.job import ROLE_DEFAULTS, ROLE_VARIABLES, Job
 from rayward_core.errors import RaywardError
 
@@ -55,7 +57,7 @@ def submit(cluster: Cluster, job: Job, folder: RunFolder) -> None:
         _check_reach(cluster, job_id, folder)
     except RaywardError as error:
         folder.write_record(cluster=None)
-        folder.write_status(folder.read_status() | {"state": "failed", "error": str(error)})
+        folder.write_status(failed(folder.read_status(), str(error)))
         raise
 
 
@@ -63,9 +65,9 @@ def _check_reach(cluster: Cluster, job: str, folder: RunFolder) -> None:
     deadline, link = time.monotonic() + REACH_SECONDS, folder.read_record()["url"]
     while not cluster.has_ended(job):
         try:
-            control.request(link, "status")
+            client.request(link, "status")
             return
-        except control.UnreachableError:
+        except client.UnreachableError:
             if time.monotonic() > deadline and "status" not in cluster.reports(job):
                 cluster.stop(job)
                 raise RaywardError(
@@ -80,13 +82,14 @@ def last_status(folder: RunFolder) -> Status:
     place = folder.read_record()["cluster"]
     cluster, status = Cluster(place["address"]), folder.read_status()
     if not cluster.has_ended(place["job"]):
-        return status | {"state": "running", "error": None}
+        status.pop("error", None)
+        return status | {"state": "running"}
     status = cluster.reports(place["job"]).get("status") or _cut_off(status)
     return status | {"notices": [*status["notices"], f"The run is on the cluster: rayward fetch {folder.path}"]}
 
 
 def _cut_off(status: Status) -> Status:
-    return status | {"state": "failed", "error": "the job ended without a word", "processes": []}
+    return failed(status, "the job ended without a word")
 
 
 def follow(folder: RunFolder, display: Display) -> bool:
@@ -96,8 +99,8 @@ def follow(folder: RunFolder, display: Display) -> bool:
     try:
         while True:
             try:
-                status = control.request(record["url"], "status")
-            except control.UnreachableError:
+                status = client.request(record["url"], "status")
+            except client.UnreachableError:
                 if cluster.has_ended(job):
                     break
             else:
@@ -105,22 +108,22 @@ def follow(folder: RunFolder, display: Display) -> bool:
                     folder.write_status(status | {"run": str(folder.path), "dashboard": cluster.address})
                     display.show(folder.read_status())
             time.sleep(REFRESH_SECONDS)
-    except KeyboardInterrupt:
-        display.say("Stopping and saving.")
+    except (KeyboardInterrupt, StopAsked) as cause:
+        display.stopping()
         stop(folder)
-        return True
+        return isinstance(cause, KeyboardInterrupt)
     fetch(folder)
     return False
 
 
 def stop(folder: RunFolder) -> None:
     """Returns once the run is saved and fetched."""
-    record = folder.read_record()
-    if place := record.get("cluster"):
+    folder.check_not_a_copy()
+    if place := folder.read_record().get("cluster"):
         cluster = Cluster(place["address"])
         try:
-            control.request(record.get("url") or "", "stop", {})
-        except control.UnreachableError:
+            client.ask(folder, "stop", {})
+        except client.UnreachableError:
             if not cluster.has_ended(place["job"]):
                 cluster.stop(place["job"])
         while not cluster.has_ended(place["job"]):
@@ -138,12 +141,12 @@ def fetch(folder: RunFolder, address: str | None = None) -> None:
         ended = cluster.has_ended(place["job"])
         link = _hand_over(cluster, place, folder) if ended else record["url"]
         try:
-            with control.opened(link, "folder") as stream:
+            with client.opened(link, "folder") as stream:
                 transfer.unpack(stream, folder)
         finally:
             if ended:
-                with contextlib.suppress(control.UnreachableError):
-                    control.request(link, "stop", {})
+                with contextlib.suppress(client.UnreachableError):
+                    client.request(link, "stop", {})
         status = folder.read_status() | {"run": str(folder.path)}
         if ended:
             with folder.log.open("a") as log:

@@ -1,6 +1,5 @@
 """The short names that the command line and `rayward.train` have for common settings."""
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,9 +10,14 @@ FLAGS = {
     "preset": "run.preset",
     "reward": "run.reward",
     "teacher": "labeling.teacher",
+    "selector": "labeling.selector",
+    "loss": "reward_model.loss",
+    "encoder": "learner.encoder",
+    "reproducible": "run.reproducible",
     "labels": "labeling.labels",
     "reward_from": "run.reward_from",
     "labels_from": "run.labels_from",
+    "across_tasks": "run.across_tasks",
     "steps": "run.steps",
     "actors": "actors.count",
     "shards": "replay.shards",
@@ -28,9 +32,5 @@ FLAGS = {
 def layer_from_flags(flags: Mapping[str, Any]) -> dict[str, Any]:
     """A flag that is None was not given."""
     for flag in flags.keys() - FLAGS.keys():
-        raise unknown("argument", flag, [*FLAGS, "settings", "out", "invite", "address", "detach", "quiet"])
-    return {
-        FLAGS[flag]: os.fspath(value) if isinstance(value, os.PathLike) else value
-        for flag, value in flags.items()
-        if value is not None
-    }
+        raise unknown("argument", flag, [*FLAGS, "settings", "out", "invite", "address", "detach", "quiet", "callback"])
+    return {FLAGS[flag]: value for flag, value in flags.items() if value is not None}

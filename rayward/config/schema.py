@@ -2,11 +2,12 @@
 
 import dataclasses
 import operator
+import os
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args, get_origin
 
 import numpy as np
 import pydantic
@@ -14,27 +15,41 @@ import tomlkit
 
 from actors.settings import ActorSettings, EnvSettings
 from labeling.settings import LabelingSettings
+from learner.algorithms.table import ALGORITHMS, Algorithm
 from learner.settings import LearnerSettings
-from rayward_core.errors import BadInputError, unknown
-from rayward_core.settings import setting
+from rayward.config import typed
+from rayward_core.errors import BadInputError, naming, unknown
+from rayward_core.settings import Layer, setting
+from rayward_core.user_code import Given, names_a_function, reference_to
 from replay_server.settings import ReplaySettings
 from reward_model.settings import RewardModelSettings
 
 MOST_FILE_BYTES = 1 << 20
 LARGEST_SIZE = 8192
-Layer = dict[str, Any]
-"""Some settings, by their dotted names."""
+USER_CODE = (
+    "env.id",
+    "labeling.teacher",
+    "labeling.selector",
+    "reward_model.loss",
+    "learner.encoder",
+    "reward_model.encoder",
+)
+"""The settings that can be the user's own code."""
+NONE = {"none": True}
+"""TOML has no None, which an environment's argument may be."""
 
 
 @dataclass(frozen=True)
 class RunSettings:
-    algo: Literal["dqn", "sac", "a2c", "trpo"] = setting("dqn", "The learning algorithm.")
+    algo: str = setting("dqn", f"The learning algorithm: {', '.join(ALGORITHMS)}.")
     preset: Literal["fast", "nature", "christiano"] = setting("fast", "Where the defaults come from.")
     reward: Literal["preferences", "env"] = setting("preferences", "Learn from a teacher, or from the environment.")
     steps: int = setting(100_000, "Agent steps, over all actors.", ge=1)
-    seed: int = setting(0, "Seeds every role. Runs still differ, as the roles work at their own pace.", ge=0)
+    seed: int = setting(0, "Seeds every role.", ge=0)
+    reproducible: bool = setting(False, "The same seed and settings give the same policy, with a scripted teacher.")
     labels_from: str = setting("", "A run or an exported file whose labels this run starts with.")
     reward_from: str = setting("", "A run whose reward model is used as it is, with no teacher.")
+    across_tasks: bool = setting(False, "Take those labels or that reward from another task with the same spaces.")
     eval_episodes: int = setting(20, "Greedy episodes on the unmodified task at the end.", ge=0, le=100_000)
     checkpoint_seconds: float = setting(30.0, "Time between checkpoints.", gt=0)
     keep_replay: bool = setting(True, "Save replay when the run stops or finishes, for `rayward resume`.")
@@ -80,12 +95,24 @@ class Config:
         return self.learns_reward and not self.run.reward_from
 
     @property
+    def asks_function(self) -> bool:
+        return self.asks_teacher and names_a_function(self.labeling.teacher)
+
+    @property
+    def algorithm_name(self) -> str:
+        return "tabular" if self.learner.tabular else self.run.algo
+
+    @property
+    def algorithm(self) -> Algorithm:
+        return ALGORITHMS[self.algorithm_name]
+
+    @property
     def on_policy(self) -> bool:
-        return self.run.algo in ("a2c", "trpo")
+        return self.algorithm.data == "rounds"
 
     @property
     def chunk(self) -> int:
-        """The steps that an actor takes at a time, or for A2C and TRPO, that all take in a round."""
+        """The steps that an actor takes at a time, or for an on-policy algorithm, that all take in a round."""
         return self.actors.envs * self.actors.chunk_steps
 
     @property
@@ -95,7 +122,13 @@ class Config:
 
     @property
     def processes(self) -> int:
-        return self.actors.count + self.replay.shards * (not self.on_policy) + 1 + 2 * self.asks_teacher
+        return (
+            self.actors.count
+            + self.replay.shards * (not self.on_policy)
+            + 1
+            + 2 * self.asks_teacher
+            + self.asks_function
+        )
 
 
 _SECTIONS: dict[str, Any] = {section.name: section.type for section in dataclasses.fields(Config)}
@@ -112,7 +145,7 @@ def build(layer: Layer) -> Config:
         if f"{section}.{key}" == "env.kwargs" and keyword:
             tree[section][key] = tree[section].get(key, {}) | {keyword: value}
         elif name in FIELDS:
-            tree[section][key] = value
+            tree[section][key] = _as_meant(name, value)
         else:
             # A bare or misplaced key is nearer to its own section's than to any look-alike.
             raise unknown(
@@ -126,11 +159,35 @@ def build(layer: Layer) -> Config:
         raise BadInputError(
             f"{name} = {fault['input']!r}: {fault['msg'].replace('Input should', 'it should')}"
         ) from None
+    if config.run.algo not in ALGORITHMS:
+        raise unknown("algorithm", config.run.algo, ALGORITHMS)
+    # Validation has turned each of these into plain text.
+    for section, key in (name.split(".") for name in USER_CODE):
+        if isinstance(given := tree[section].get(key), Given):
+            config = dataclasses.replace(
+                config, **{section: dataclasses.replace(getattr(config, section), **{key: given})}
+            )
     for name in ("env.frame_size", *(name for name in FIELDS if name.endswith((".hidden", ".convolutions")))):
         sizes = operator.attrgetter(name)(config)
         if not all(1 <= size <= LARGEST_SIZE for size in np.ravel(sizes)):
             raise BadInputError(f"{name} = {layer[name]!r}: each size should be from 1 to {LARGEST_SIZE}")
     return config
+
+
+def _as_meant(name: str, value: Any) -> Any:
+    kind = FIELDS[name].type
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if name in USER_CODE and callable(value):
+        return reference_to(value)
+    if name in ("run.algo", "labeling.teacher", "labeling.selector") and isinstance(value, str):
+        return value if names_a_function(value) or value.endswith(".py") else value.lower()
+    if isinstance(value, str) and get_origin(kind) is Literal and value.lower() in get_args(kind):
+        return value.lower()
+    if isinstance(value, str) and kind is int:
+        with naming(name):
+            return typed.count(value)
+    return value
 
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> Layer:
@@ -147,7 +204,7 @@ def read_toml(path: Path) -> Layer:
     try:
         if path.stat().st_size > MOST_FILE_BYTES:
             raise BadInputError(f"{path} is larger than the 1 MB that a settings file may be")
-        return flatten(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return from_toml(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise BadInputError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -156,17 +213,26 @@ def read_toml(path: Path) -> Layer:
         raise BadInputError(f"{path}: {error}") from None
 
 
+def from_toml(text: str) -> Layer:
+    return {name: _with_none(value) for name, value in flatten(tomllib.loads(text)).items()}
+
+
+def _with_none(value: Any) -> Any:
+    if isinstance(value, dict):
+        return None if value == NONE else {key: _with_none(item) for key, item in value.items()}
+    return list(map(_with_none, value)) if isinstance(value, list) else value
+
+
 def parse_assignment(assignment: str) -> tuple[str, Any]:
-    """SECTION.KEY=VALUE, where VALUE is TOML, or else plain text."""
+    """SECTION.KEY=VALUE. A setting that takes text or a count reads it as that, unless it is in quotes."""
     name, equals, text = (part.strip() for part in assignment.partition("="))
     if not equals:
         raise BadInputError(f"--set takes SECTION.KEY=VALUE, not {assignment!r}")
-    try:
-        value = tomllib.loads(f"value = {text.lower() if text in ('True', 'False') else text}")["value"]
-    except tomllib.TOMLDecodeError:
+    kind = FIELDS[name].type if name in FIELDS else None
+    if kind in (str, int) and not text.startswith(("'", '"')):
         return name, text
-    wants_text = name in FIELDS and FIELDS[name].type is str
-    return name, text if wants_text and not isinstance(value, str) else value
+    with naming(name):
+        return name, typed.value(text)
 
 
 def to_toml(config: Config) -> str:
@@ -185,6 +251,10 @@ def to_toml(config: Config) -> str:
 
 
 def _inline(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return list(map(_inline, value))
+    if value is None:
+        return _inline(NONE)
     if not isinstance(value, dict):
         return value
     table = tomlkit.inline_table()

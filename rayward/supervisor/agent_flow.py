@@ -6,20 +6,21 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from actors.actor import ActorReport
-from actors.lane import Episode
 from learner.reports import LearnerReport
-from rayward.supervisor import roles
-from rayward.supervisor.crew import Crew, Ref, Worker
+from rayward.supervisor import roles, schedule
 from rayward.supervisor.job import Job
 from rayward.supervisor.pacer import Counters, Grants
 from rayward.supervisor.replay import Replay
+from rayward.supervisor.workers import Ref, Worker, WorkerGroup
+from rayward_core.experience import Episode
 from rayward_core.weights import State
 
 RECENT_EPISODES = 20
 RECENT_CHUNKS = 20
+MOST_INFO_METRICS = 64
 
 
-class Brief(NamedTuple):
+class TeachingOrders(NamedTuple):
     """What the teaching wants of the actors: to score with `reward`, and to `offer` up to so many `segments`."""
 
     reward: Ref = None
@@ -30,9 +31,9 @@ class Brief(NamedTuple):
 class AgentFlow(ABC):
     replay: Replay
 
-    def __init__(self, job: Job, crew: Crew, counters: Counters) -> None:
-        self._job, self._config, self._crew, self._counters = job, job.config, crew, counters
-        self.learner = crew.hire(roles.learner, replaced=self.restore_learner)
+    def __init__(self, job: Job, group: WorkerGroup, counters: Counters) -> None:
+        self._job, self._config, self._group, self._counters = job, job.config, group, counters
+        self.learner = group.add(roles.learner, replaced=self.restore_learner)
         self.actors: list[Worker] = []
         self.policy: Ref = None
         self.learner_state: State = {}
@@ -40,25 +41,27 @@ class AgentFlow(ABC):
         self.report = LearnerReport()
         self.episodes: deque[Episode] = deque(maxlen=RECENT_EPISODES)
         self.predicted_rewards: deque[float] = deque(maxlen=RECENT_CHUNKS)
+        self.info_keys: list[str] = []
+        """Those of the episodes' last infos that become metrics."""
         self.policy_lag = 0
-        self.staff()
+        self.scale()
 
     @abstractmethod
     def learn(self, grants: Grants) -> bool:
         """Whether it started anything."""
 
     @abstractmethod
-    def collect(self, grants: Grants, brief: Brief) -> bool:
+    def collect(self, grants: Grants, orders: TeachingOrders) -> bool:
         """Whether it started anything."""
 
-    def staff(self) -> None:
-        """Moves towards `counters.actors`. An actor is dismissed only once it has handed in its work."""
+    def scale(self) -> None:
+        """Moves towards `counters.actors`. An actor is removed only once it has handed in its work."""
         while len(self.actors) < self._counters.actors:
-            self.actors.append(self._crew.hire(roles.actor))
+            self.actors.append(self._group.add(roles.actor))
         for actor in self.actors[self._counters.actors :]:
             if not (actor.in_flight and actor.process):
                 self.actors.remove(actor)
-                self._crew.dismiss(actor)
+                self._group.remove(actor)
 
     def restore_learner(self) -> None:
         self.policy = None
@@ -67,9 +70,14 @@ class AgentFlow(ABC):
             self.report = LearnerReport(self.learner_state["updates"].item())
             self.policy = self.learner.send("weights") if self.report.updates else None
 
-    def _note(self, report: ActorReport, candidates: Ref, brief: Brief) -> None:
+    def _learning_rate(self) -> float:
+        return schedule.learning_rate(self._config, self._counters.steps, self._counters.extension)
+
+    def _note(self, report: ActorReport, candidates: Ref, orders: TeachingOrders) -> None:
         self.episodes.extend(report.episodes)
+        keys = dict.fromkeys([*self.info_keys, *(key for episode in report.episodes for key in episode.info)])
+        self.info_keys = list(keys)[:MOST_INFO_METRICS]
         if report.predicted_reward is not None:
             self.predicted_rewards.append(report.predicted_reward)
-        if report.candidates and brief.offer:
-            brief.offer(candidates, report.candidates)
+        if report.candidates and orders.offer:
+            orders.offer(candidates, report.candidates)

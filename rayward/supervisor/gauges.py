@@ -1,17 +1,23 @@
 """A run's figures for Prometheus, which Ray exports as ray_rayward_NAME."""
 
+import os
+import urllib.parse
+
 from ray.util.metrics import Gauge
 
-from rayward.figures import FIGURES
-from rayward.run_folder import Status
+from rayward.runs.figures import FIGURES
+from rayward.runs.status import Status, figures_of
 
 
 class Gauges:
     def __init__(self, run: str) -> None:
-        self._tags = {"run": run}
-        self._gauges = {name: Gauge(f"rayward_{name}", meaning, ("run",)) for name, meaning in FIGURES.items()}
+        # Ray's tags take ASCII alone.
+        self._tags = {"run": urllib.parse.quote(os.fsencode(run), safe=" ")}
+        self._gauges: dict[str, Gauge] = {}
 
     def set(self, status: Status) -> None:
-        for name, gauge in self._gauges.items():
-            if status[name] is not None:
-                gauge.set(status[name], self._tags)
+        for name, value in figures_of(status).items():
+            if name not in self._gauges:
+                self._gauges[name] = Gauge(f"rayward_{name}", FIGURES.get(name, name), ("run",))
+            if value is not None:
+                self._gauges[name].set(value, self._tags)

@@ -8,6 +8,8 @@ from pathlib import Path
 from actors.cameras import Camera
 from actors.task import Task
 from rayward.config.schema import Config
+from rayward.supervisor.schedule import Extension
+from rayward_core.preferences import Needs
 from rayward_core.user_code import FILES_VARIABLE
 
 SHIPPED = Path(__file__).parents[2] / "shipped"
@@ -24,7 +26,8 @@ ROLE_DEFAULTS = {
     # By default glibc maps each large tensor afresh, and the page faults cost a fifth of an update.
     "MALLOC_MMAP_THRESHOLD_": str(1 << 30),
     "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
-    "SDL_VIDEODRIVER": "dummy",
+    # Some environments take "dummy" as a sign that nobody looks, and draw nothing.
+    "SDL_VIDEODRIVER": "offscreen",
     "SDL_AUDIODRIVER": "dummy",
     "PYGAME_HIDE_SUPPORT_PROMPT": "1",
 }
@@ -52,8 +55,19 @@ class Surroundings:
 class Job:
     config: Config
     task: Task
+    needs: Needs
+    """What the teacher has to see."""
     camera: Camera | None
-    """Only for a human teacher."""
     notices: tuple[str, ...] = ()
     first_step: int = 0
     """Where a resumed run goes on."""
+    extension: Extension = field(default_factory=Extension)
+
+    @property
+    def asks_people(self) -> bool:
+        return self.needs.pictures and not self.config.asks_function
+
+    @property
+    def stretch_steps(self) -> int:
+        """About how many steps of one environment reach replay in a row."""
+        return 1 if self.task.ends_at_once else self.config.actors.chunk_steps

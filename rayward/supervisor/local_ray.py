@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import os
 import secrets
+import shutil
 import site
 import sys
 import tempfile
@@ -12,10 +13,12 @@ from pathlib import Path
 
 import psutil
 
-from rayward.run_folder import replacing
+from rayward.runs.files import replacing
 from rayward.supervisor.job import ROLE_DEFAULTS, ROLE_VARIABLES
 
 _PR_SET_CHILD_SUBREAPER = 36
+LONGEST_TEMPORARY_FOLDER = 20
+"""Ray's sockets lie deep inside it, and a socket's path has about a hundred bytes."""
 KEEP_LOCAL = {
     # Without this Ray binds the LAN address on Linux, even when it is told 127.0.0.1.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -29,6 +32,8 @@ _FORCED = {
 _DEFAULTS = {
     # Little is scheduled after the start, so ten reports a second would be wasted.
     "RAY_raylet_report_resources_period_milliseconds": "1000",
+    # At Ray's usual 15, any other program on the machine starves the roles.
+    "RAY_worker_niceness": "0",
 }
 
 
@@ -60,36 +65,56 @@ def _keep_usual_token() -> None:
 @contextlib.contextmanager
 def private_home() -> Iterator[str]:
     """Even with usage statistics off, Ray's head asks the clouds' metadata servers, unless its home has this file."""
-    with tempfile.TemporaryDirectory(prefix="rayward-") as home:
+    usual = tempfile.gettempdir()
+    parent = os.environ.get("RAY_TMPDIR") or (usual if len(os.fsencode(usual)) <= LONGEST_TEMPORARY_FOLDER else "/tmp")
+    with tempfile.TemporaryDirectory(prefix="rayward-", dir=parent, ignore_cleanup_errors=True) as home:
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         yield home
 
 
 @contextlib.contextmanager
-def running(roles: int, dashboard: bool, metrics_port: int = 0) -> Iterator[str | None]:
-    """Starts Ray and gives its dashboard's address. The caller must lead a session of its own."""
+def running(home: str, roles: int, dashboard: bool, metrics_port: int = 0) -> Iterator[str | None]:
+    """Starts Ray, with all its files in a `private_home`, and gives its dashboard's address.
+
+    The caller must lead a session of its own.
+    """
     import ray
 
     _keep_usual_token()
     if sys.platform == "linux":
         # Orphans come to this process, which can then reap them before the command ends.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    with private_home() as private:
-        os.environ["HOME"] = private
-        # Ray puts the working folder first on each worker's import path.
-        os.chdir(private)
-        try:
-            context = ray.init(
-                "local",
-                num_cpus=roles,
-                include_dashboard=dashboard,
-                dashboard_host="127.0.0.1",
-                _metrics_export_port=metrics_port or None,
-            )
-            yield f"http://{context.dashboard_url}" if context.dashboard_url else None
-        finally:
-            end_session(os.getsid(0))
-            psutil.wait_procs(psutil.Process().children(recursive=True), timeout=2)
+    os.environ["HOME"] = home
+    # Ray puts the working folder first on each worker's import path.
+    os.chdir(home)
+    try:
+        context = ray.init(
+            "local",
+            num_cpus=roles,
+            include_dashboard=dashboard,
+            dashboard_host="127.0.0.1",
+            _metrics_export_port=metrics_port or None,
+            _temp_dir=home,
+        )
+        yield f"http://{context.dashboard_url}" if context.dashboard_url else None
+    finally:
+        end_session(os.getsid(0))
+        psutil.wait_procs(psutil.Process().children(recursive=True), timeout=2)
+        # The command that made the home may have been killed.
+        shutil.rmtree(home, ignore_errors=True)
+
+
+def vital_processes() -> dict[str, psutil.Process]:
+    """Those that this process started, and that Ray can't do without."""
+    children = {child.as_dict(["name"])["name"]: child for child in psutil.Process().children()}
+    return {name: child for name, child in children.items() if name in ("raylet", "gcs_server")}
+
+
+def is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def end_session(session: int) -> None:
@@ -102,7 +127,6 @@ def end_session(session: int) -> None:
 
 def _is_live_member(process: psutil.Process, session: int) -> bool:
     try:
-        in_session = process.pid != os.getpid() and os.getsid(process.pid) == session
-        return in_session and process.status() != psutil.STATUS_ZOMBIE
+        return process.pid != os.getpid() and os.getsid(process.pid) == session and is_alive(process)
     except (OSError, psutil.Error):
         return False

@@ -14,19 +14,21 @@ import cloudpickle
 
 from labeling.desk import Desk
 from labeling.page.app import Progress
-from rayward import serving
 from rayward.config import schema
-from rayward.labels import open_ledger
-from rayward.progress import describe
-from rayward.run_folder import RunFolder, Status
+from rayward.runs.folder import RunFolder
+from rayward.runs.labels import open_ledger
+from rayward.runs.status import Status, describe, failed
+from rayward.server import serving
 from rayward.supervisor import local_ray
-from rayward.supervisor.crew import Crew
 from rayward.supervisor.gauges import Gauges
 from rayward.supervisor.job import Job, Surroundings
 from rayward.supervisor.metrics import MetricsLog
 from rayward.supervisor.placement import ClusterPlacement, Placement
+from rayward.supervisor.ray_workers import RayWorkers
 from rayward.supervisor.run import Run
+from rayward_core import threads
 from rayward_core.errors import RaywardError
+from rayward_core.streams import forgive_standard_streams
 
 HEARTBEAT_SECONDS = 0.5
 LOG_LINE_SECONDS = 10
@@ -40,6 +42,7 @@ class Supervisor:
         self._desk: Desk | None = None
         self._run: Run | None = None
         self._gauges: Gauges | None = None
+        self._trouble: str | None = None
         self._started, self._ended = threading.Event(), threading.Event()
         self.stop = threading.Event()
 
@@ -47,13 +50,17 @@ class Supervisor:
         status = self._status | (self._run.status() if self._run else {})
         status["wall_seconds"] = time.time() - status["started"]
         status["labels"] = self._desk.tally().answered if self._desk else status["labels"]
-        status["notices"] = status["notices"] + self._metrics.notices()
+        status["notices"] = [*dict.fromkeys(self._status["notices"] + status["notices"]), *self._metrics.notices()]
         if self._ended.is_set():
             return status | {"waiting_for": None, "bottleneck": None, "processes": []}
-        return status | {"state": "waiting" if status["waiting_for"] == "labels" else "running"}
+        status["notices"] += filter(None, [self._trouble])
+        return status | {
+            "state": "waiting" if status["waiting_for"] == "labels" else "running",
+            "heartbeat": time.time(),
+        }
 
     def progress(self) -> Progress:
-        return serving.progress_of(self.status(), self._run.demonstration if self._run else None)
+        return serving.progress_of(self.status(), self._run.preview if self._run else None)
 
     def scale(self, actors: int) -> None:
         schema.build({"actors.count": actors})
@@ -63,24 +70,32 @@ class Supervisor:
 
     def supervise(self, ray_at_hand: Callable[[], AbstractContextManager[str | None]]) -> Status:
         """`ray_at_hand` starts Ray or joins it, and gives its dashboard's address."""
-        heart = threading.Thread(target=self._beat)
-        heart.start()
         with contextlib.ExitStack() as resources:
             try:
-                self._status["state"] = "finished" if self._train(resources, ray_at_hand) else "stopped"
+                with threads.watched(self.stop.set):
+                    heart = threads.start("heartbeat", self._beat)
+                    self._status["state"] = "finished" if self._train(resources, ray_at_hand) else "stopped"
             except Exception as error:
                 traceback.print_exc()
                 known = isinstance(error, RaywardError)
                 message = str(error) if known else f"{type(error).__name__}: {error} (see {self._folder.log.name})"
-                self._status |= {"state": "failed", "error": message, "exit_status": getattr(error, "exit_status", 1)}
+                self._status = failed(self._status, message) | {"exit_status": getattr(error, "exit_status", 1)}
             self._started.set()
             self._ended.set()
             heart.join()
         status = self.status()
         self._metrics.write(status)
-        self._metrics.close()
-        self._folder.write_status(status)
+        while not self._try_writing(status):
+            time.sleep(HEARTBEAT_SECONDS)
         return status
+
+    def _try_writing(self, status: Status) -> bool:
+        try:
+            self._folder.write_status(status)
+            self._trouble = None
+        except OSError as error:
+            self._trouble = f"The run goes on, but can't write to its folder: {error.strerror}."
+        return not self._trouble
 
     def _train(self, resources: contextlib.ExitStack, ray_at_hand: Callable[[], AbstractContextManager]) -> bool:
         job, config, folder = self._job, self._job.config, self._folder
@@ -95,16 +110,14 @@ class Supervisor:
             signal.signal(number, lambda *_: self.stop.set())
         self._gauges = Gauges(folder.path.name)
         placement = (ClusterPlacement if self._surroundings.shipped else Placement)(job)
-        self._run = Run(job, Crew(job, self._surroundings, placement), folder, self._desk, self.stop)
+        self._run = Run(job, RayWorkers(job, self._surroundings, placement), folder, self._desk, self.stop)
         self._started.set()
         return self._run.train(lambda steps: self._metrics.note(steps, self.status))
 
     def _beat(self) -> None:
         said_at = 0.0
         while not self._ended.wait(HEARTBEAT_SECONDS):
-            status = self.status()
-            with contextlib.suppress(OSError):
-                self._folder.write_status(status)
+            self._try_writing(status := self.status())
             if self._run and self._gauges:
                 self._gauges.set(status)
                 if time.monotonic() - said_at > LOG_LINE_SECONDS:
@@ -113,9 +126,10 @@ class Supervisor:
 
 def main() -> None:
     """On this machine. The launcher writes the folder, its surroundings and the job, and closes the pipe for a stop."""
+    forgive_standard_streams()
     pipe = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    folder, surroundings = cloudpickle.load(pipe)
+    folder, surroundings, home = cloudpickle.load(pipe)
     surroundings.enter()
     job = cloudpickle.load(pipe)
     supervisor = Supervisor(folder, job, surroundings)
@@ -124,9 +138,9 @@ def main() -> None:
         pipe.read()
         supervisor.stop.set()
 
-    threading.Thread(target=stop_with_launcher, daemon=True).start()
+    threads.start("watch on the command", stop_with_launcher, daemon=True)
     run = job.config.run
-    supervisor.supervise(lambda: local_ray.running(job.config.processes, run.dashboard, run.metrics_port))
+    supervisor.supervise(lambda: local_ray.running(home, job.config.processes, run.dashboard, run.metrics_port))
     sys.stderr.flush()
     # Ray's exit handlers would wait for processes that are already gone.
     os._exit(0)

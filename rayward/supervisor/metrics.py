@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import io
+import itertools
 import time
 from collections.abc import Callable, Iterable
 
@@ -10,9 +11,11 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from rayward import hacking
-from rayward.figures import FIGURES, read_history
-from rayward.run_folder import RunFolder, Status, replacing
+from rayward.runs import hacking
+from rayward.runs.figures import FIGURES, Row, read_history
+from rayward.runs.files import append_whole, replacing
+from rayward.runs.folder import RunFolder
+from rayward.runs.status import Status, figures_of
 from rayward.supervisor.job import Job
 
 ROW_SECONDS = 2.0
@@ -29,12 +32,11 @@ class MetricsLog:
 
     def __init__(self, folder: RunFolder, job: Job) -> None:
         self._config = job.config
+        self._table, self._columns = folder.metrics, list(FIGURES)
         earlier = [row for row in read_history(folder.metrics) if (row["env_steps"] or 0) <= job.first_step]
-        with replacing(folder.metrics) as file:
-            file.write(_lines([FIGURES, *(row.values() for row in earlier)]))
-        self._table = folder.metrics.open("ab", buffering=0)
+        self._rewrite(earlier)
         folder.events.mkdir(exist_ok=True)
-        self._events = RecordWriter((folder.events / f"events.out.tfevents.{time.time():.3f}.rayward").open("wb"))
+        self._events = folder.events / f"events.out.tfevents.{time.time():.3f}.rayward"
         self._emit(file_version="brain.Event:2")
         self._emit(step=job.first_step + 1, session_log=SessionLog(status=SessionLog.START))
         self._due_at, self._written = 0.0, (job.first_step, -1)
@@ -45,25 +47,31 @@ class MetricsLog:
         if time.monotonic() > self._due_at or steps - self._written[0] >= self._config.run.steps / ROWS_AT_LEAST:
             self._due_at, now = time.monotonic() + ROW_SECONDS, status()
             if (steps, now["labels"]) != self._written:
-                # On a full disk the run goes on, so that the page can tell labellers.
-                with contextlib.suppress(OSError):
-                    self.write(now)
+                self.write(now)
 
     def write(self, status: Status) -> None:
         self._written = status["env_steps"], status["labels"]
-        row = {name: status[name] for name in FIGURES}
-        self._table.write(_lines([row.values()]))
-        values = [Summary.Value(tag=name, simple_value=value) for name, value in row.items() if value is not None]
-        self._emit(step=status["env_steps"], summary=Summary(value=values))
+        row = figures_of(status)
         self._watch.add(row)
+        values = [Summary.Value(tag=name, simple_value=value) for name, value in row.items() if value is not None]
+        # On a full disk the run goes on without this row.
+        with contextlib.suppress(OSError):
+            if row.keys() <= set(self._columns):
+                append_whole(self._table, _lines([map(row.get, self._columns)]))
+            else:
+                self._rewrite([*read_history(self._table), row])
+            self._emit(step=status["env_steps"], summary=Summary(value=values))
+
+    def _rewrite(self, rows: list[Row]) -> None:
+        """A metric gets its column when it is first measured."""
+        columns = list(dict.fromkeys(itertools.chain(self._columns, *rows)))
+        with replacing(self._table) as file:
+            file.write(_lines([columns, *(map(row.get, columns) for row in rows)]))
+        self._columns = columns
 
     def notices(self) -> list[str]:
         return [warning] if (warning := self._watch.warning()) else []
 
     def _emit(self, **content: object) -> None:
-        self._events.write(Event(wall_time=time.time(), **content).SerializeToString())
-        self._events.flush()
-
-    def close(self) -> None:
-        self._table.close()
-        self._events.close()
+        RecordWriter(record := io.BytesIO()).write(Event(wall_time=time.time(), **content).SerializeToString())
+        append_whole(self._events, record.getvalue())

@@ -1,10 +1,11 @@
 """Who may work now: a pure function from a run's counters to grants, and a reason if it has to wait."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from labeling.teachers import HUMAN
 from rayward.config.schema import Config
 from rayward.supervisor import schedule
+from rayward.supervisor.schedule import Extension
 
 CHUNKS_OF_LEAD = 2
 SEGMENTS_PER_QUESTION = 4
@@ -18,6 +19,7 @@ class Counters:
     """Work that is `granted` includes what is done; the rest of it is in flight."""
 
     actors: int = 1
+    extension: Extension = field(default_factory=Extension)
     steps_granted: int = 0
     steps: int = 0
     samples_granted: int = 0
@@ -128,12 +130,12 @@ class _Teaching:
     def __init__(self, config: Config, counters: Counters) -> None:
         self._config, self._counters = config, counters
         self._due = self._due_at(counters.steps)
-        self._first_labels = min(self._due, schedule.upfront_labels(config))
+        self._first_labels = min(self._due, schedule.upfront_labels(config, counters.extension))
         self._fitted = counters.answered - (counters.unfitted if counters.decisive else 0)
 
     def _due_at(self, step: int) -> int:
         due = schedule.labels_due if self._counters.decisive else schedule.labels_due_while_tied
-        return due(self._config, step)
+        return due(self._config, step, self._counters.extension)
 
     @property
     def ready(self) -> bool:
@@ -172,7 +174,7 @@ class _Teaching:
         fit = wants_fit and (blocked or counters.fitting_seconds <= (1 - RESCORING_SHARE) * allowance)
 
         next_step = min(config.run.steps, counters.steps_granted + config.chunk)
-        soon_due = max(self._due_at(next_step), schedule.upfront_labels(config))
+        soon_due = max(self._due_at(next_step), schedule.upfront_labels(config, counters.extension))
         coming = max(1, soon_due - counters.asked) if counters.asked < config.labeling.labels else 0
         return _Taught(
             questions=questions,

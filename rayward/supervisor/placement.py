@@ -7,9 +7,9 @@ from typing import Any
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from rayward import preflight
+from rayward.supervisor import local_ray, memory
 from rayward.supervisor.job import Job
-from rayward_core.errors import BadInputError
+from rayward_core.errors import BadInputError, RaywardError
 
 SHARED_CPUS = 0.25
 SUSPECT_SECONDS = 30
@@ -20,11 +20,17 @@ class Placement:
     """On one machine roles ask for nothing: the pacer shares out the cores, and whole ones would hang a laptop."""
 
     def __init__(self, job: Job) -> None:
-        self._job = job
+        self._job, self._vital = job, local_ray.vital_processes()
 
     def check(self, actors: int) -> None:
         """Refuses what can never be placed."""
-        preflight.check_memory(self._job.config, self._job.task, actors)
+        memory.check(self._job, actors)
+
+    def check_alive(self) -> None:
+        """Raises if no process can ever be placed again."""
+        for name, process in self._vital.items():
+            if not local_ray.is_alive(process):
+                raise RaywardError(f"Ray's {name} has died; `rayward resume` goes on from the last checkpoint")
 
     def assign(self, role: str, name: str) -> dict[str, Any]:
         """Ray's options for a new process."""
@@ -43,11 +49,9 @@ class ClusterPlacement(Placement):
         self._growth: dict[str, int] = ray._private.state.state.get_max_resources_from_cluster_config() or {}
         # Only whole CPUs make an autoscaler add as many nodes as the work needs.
         self._cpus = config.actors.cpus or (1 if self._growth else SHARED_CPUS)
-        self._shard_bytes = preflight.replay_memory(config, job.task) // config.replay.shards
+        self._shard_bytes = memory.of_replay(job) // config.replay.shards
         device = config.learner.device
-        self._gpu = device.startswith("cuda") or (
-            device == "auto" and job.task.spec.kind == "image" and self._most("GPU")
-        )
+        self._gpu = device.startswith("cuda") or (device == "auto" and job.task.spec.has_pictures and self._most("GPU"))
         self._places: dict[str, tuple[str, str]] = {}
         self._suspect_until: dict[str, float] = {}
 

@@ -4,15 +4,15 @@ import functools
 from collections.abc import Callable
 
 from rayward.supervisor import roles
-from rayward.supervisor.crew import Crew
 from rayward.supervisor.pacer import Counters
+from rayward.supervisor.workers import WorkerGroup
 from replay_server.shard import ShardReport
 
 
 class Replay:
-    def __init__(self, crew: Crew, count: int, counters: Counters) -> None:
+    def __init__(self, group: WorkerGroup, count: int, counters: Counters) -> None:
         self._counters = counters
-        self.shards = [crew.hire(roles.shard, functools.partial(self._emptied, index)) for index in range(count)]
+        self.shards = [group.add(roles.shard, functools.partial(self._emptied, index)) for index in range(count)]
         self.reports = [ShardReport()] * count
         """The latest of each."""
 
@@ -35,6 +35,18 @@ class Replay:
             then(True)
 
         self.shards[index].call(method, *arguments, then=reported, lost=lambda: then(False))
+
+    def while_unreplaced(self, index: int) -> Callable[..., None]:
+        """`update`, for a later call that carries the shard's keys, which mean nothing to its replacement."""
+        name = self.shards[index].name
+
+        def update(method: str, *arguments: object, then: Callable[[bool], None] = lambda done: None) -> None:
+            if self.shards[index].name == name:
+                self.update(index, method, *arguments, then=then)
+            else:
+                then(False)
+
+        return update
 
     def _emptied(self, index: int) -> None:
         self.reports[index] = ShardReport()

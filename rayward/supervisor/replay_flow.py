@@ -6,11 +6,11 @@ import numpy as np
 
 from actors.actor import ActorReport, Assignment
 from learner.reports import LearnerReport
-from rayward.supervisor.agent_flow import AgentFlow, Brief
-from rayward.supervisor.crew import Crew, Ref
+from rayward.supervisor.agent_flow import AgentFlow, TeachingOrders
 from rayward.supervisor.job import Job
 from rayward.supervisor.pacer import Counters, Grants
 from rayward.supervisor.replay import Replay
+from rayward.supervisor.workers import Ref, WorkerGroup
 from replay_server.routing import choose_shard
 
 BATCHES_IN_FLIGHT = 2
@@ -21,13 +21,13 @@ CHUNKS_WAITING_PER_SHARD = 4
 
 
 class ReplayFlow(AgentFlow):
-    def __init__(self, job: Job, crew: Crew, counters: Counters) -> None:
-        super().__init__(job, crew, counters)
-        self.replay = Replay(crew, job.config.replay.shards, counters)
+    def __init__(self, job: Job, group: WorkerGroup, counters: Counters) -> None:
+        super().__init__(job, group, counters)
+        self.replay = Replay(group, job.config.replay.shards, counters)
         self._rng = np.random.default_rng(job.config.seed("routing"))
         self._next_shard = itertools.cycle(range(job.config.replay.shards))
 
-    def collect(self, grants: Grants, brief: Brief) -> bool:
+    def collect(self, grants: Grants, orders: TeachingOrders) -> bool:
         """Gives a chunk to an idle actor, if the pacer allows it and the shards keep up."""
         counters, steps, updates = self._counters, grants.steps, self.report.updates
         if not steps or max(shard.in_flight for shard in self.replay.shards) >= CHUNKS_WAITING_PER_SHARD:
@@ -45,12 +45,19 @@ class ReplayFlow(AgentFlow):
         def collected(report: ActorReport, chunk: Ref, candidates: Ref) -> None:
             self.policy_lag = max(0, self.report.updates - updates)
             self.replay.update(next(self._next_shard), "add", chunk, then=settled)
-            self._note(report, candidates, brief)
+            self._note(report, candidates, orders)
 
-        assignment = Assignment(steps, counters.steps_granted, brief.segments)
+        assignment = Assignment(steps, counters.steps_granted, orders.segments)
         counters.steps_granted += steps
         actor.call(
-            "collect", assignment, self.policy, brief.reward, kept=2, then=collected, lost=lambda: settled(False)
+            "collect",
+            assignment,
+            self.policy,
+            orders.reward,
+            kept=2,
+            then=collected,
+            lost=lambda: settled(False),
+            size=steps,
         )
         return True
 
@@ -63,20 +70,19 @@ class ReplayFlow(AgentFlow):
         counters.samples_granted += rows
         index, mean_priority = choose_shard(self.replay.reports, self._rng)
         shard = self.replay.shards[index]
-        batch, source = shard.send("sample", rows, mean_priority), shard.name
+        batch, update = shard.send("sample", rows, mean_priority), self.replay.while_unreplaced(index)
 
         def learned(report: LearnerReport, errors: Ref, policy: Ref) -> None:
             counters.samples += rows
             self.report, self.policy = report, policy
-            # The keys mean nothing to a shard's replacement.
-            if self._config.replay.priority_exponent and shard.name == source:
-                self.replay.update(index, "reprioritise", errors)
+            if self._config.replay.priority_exponent:
+                update("reprioritise", errors)
 
         def lost() -> None:
             counters.samples_granted -= rows
-            self._crew.address(shard)
+            self._group.ping(shard)
 
-        self.learner.call("learn", batch, counters.steps / self._config.run.steps, kept=2, then=learned, lost=lost)
+        self.learner.call("learn", batch, self._learning_rate(), kept=2, then=learned, lost=lost, size=rows)
         return True
 
     def _most_rows(self) -> int:

@@ -1,28 +1,28 @@
-"""For A2C and TRPO: rounds of a fixed size under one policy and one reward model, straight to the learner."""
+"""For on-policy algorithms: rounds of a fixed size under one policy and one reward model, straight to the learner."""
 
 import numpy as np
 
 from actors.actor import Assignment
 from learner.reports import LearnerReport
-from rayward.supervisor.agent_flow import AgentFlow, Brief
-from rayward.supervisor.crew import Crew, Ref
+from rayward.supervisor.agent_flow import AgentFlow, TeachingOrders
 from rayward.supervisor.job import Job
 from rayward.supervisor.pacer import Counters, Grants
 from rayward.supervisor.replay import Replay
+from rayward.supervisor.workers import Ref, WorkerGroup
 
 
 class RoundFlow(AgentFlow):
-    def __init__(self, job: Job, crew: Crew, counters: Counters) -> None:
-        super().__init__(job, crew, counters)
-        self.replay = Replay(crew, 0, counters)
+    def __init__(self, job: Job, group: WorkerGroup, counters: Counters) -> None:
+        super().__init__(job, group, counters)
+        self.replay = Replay(group, 0, counters)
 
     def learn(self, grants: Grants) -> bool:
         """`collect` hands the learner its work."""
         return False
 
-    def collect(self, grants: Grants, brief: Brief) -> bool:
+    def collect(self, grants: Grants, orders: TeachingOrders) -> bool:
         counters, steps = self._counters, grants.steps
-        chunks = self._share_out(steps, brief) if steps else []
+        chunks = self._share_out(steps, orders) if steps else []
         if not chunks:
             return False
         counters.steps_granted += steps
@@ -35,19 +35,19 @@ class RoundFlow(AgentFlow):
             if learning:
                 self.report = report
                 counters.samples = counters.samples_granted = counters.samples + steps
+            if report.has_work_left:
+                self.learner.call("catch_up")
 
         def lost() -> None:
             counters.steps_granted -= steps
 
         if learning:
             counters.begin_learning()
-        work = ("learn", counters.steps / self._config.run.steps) if learning else ("observe",)
-        self.learner.call(*work, *chunks, kept=1, then=done, lost=lost)
-        if self._config.run.algo == "trpo":
-            self.learner.call("catch_up")
+        work = ("learn", self._learning_rate()) if learning else ("observe",)
+        self.learner.call(*work, *chunks, kept=1, then=done, lost=lost, size=steps)
         return True
 
-    def _share_out(self, steps: int, brief: Brief) -> list[Ref]:
+    def _share_out(self, steps: int, orders: TeachingOrders) -> list[Ref]:
         """The round's environments go to the actors that have started, as evenly as they can."""
         actors = [actor for actor in self.actors[: self._counters.actors] if actor.process]
         envs = self._config.actors.envs
@@ -55,14 +55,15 @@ class RoundFlow(AgentFlow):
         chunks = []
         for actor, share in zip(actors, np.array_split(steps_of_env, len(actors) or 1), strict=False):
             if own := int(share.sum()):
-                segments = -(-brief.segments * own // steps)
+                segments = -(-orders.segments * own // steps)
                 chunk, _ = actor.call(
                     "collect",
                     Assignment(own, self._counters.steps, segments, len(share)),
                     self.policy,
-                    brief.reward,
+                    orders.reward,
                     kept=2,
-                    then=lambda report, _, candidates: self._note(report, candidates, brief),
+                    size=own,
+                    then=lambda report, _, candidates: self._note(report, candidates, orders),
                 )
                 chunks.append(chunk)
         return chunks

@@ -1,12 +1,30 @@
-"""When learning begins, and how much exploration and how many labels are due by each step."""
+"""When learning begins, and the exploration, the step size and the labels that are due at each step."""
 
 import math
+from dataclasses import dataclass
 
 from actors.exploration import scheduled_epsilon
 from rayward.config.schema import Config
 
 TIES_IN_WARMUP = 20
 TIES_BUDGET = 0.25
+FINAL_RATE = 0.02
+
+
+@dataclass(frozen=True)
+class Extension:
+    """Where the schedules stood when a run's steps or labels were last changed. They go on from there."""
+
+    step: int = 0
+    labels: int = 0
+    rate_share: float = 1.0
+
+
+def extension_at(config: Config, step: int, earlier: Extension) -> Extension:
+    """`config` is from before the change. In the warm-up there is nothing to go on from."""
+    if step < warmup_steps(config):
+        return Extension()
+    return Extension(step, labels_due(config, step, earlier), _rate_share(config, step, earlier))
 
 
 def warmup_steps(config: Config) -> int:
@@ -17,24 +35,41 @@ def epsilon(config: Config, step: int) -> float | None:
     return scheduled_epsilon(config.actors, step) if config.actors.exploration == "schedule" else None
 
 
-def upfront_labels(config: Config) -> int:
-    return math.ceil(config.labeling.upfront * config.labeling.labels)
+def learning_rate(config: Config, step: int, since: Extension) -> float:
+    return config.learner.learning_rate * _rate_share(config, step, since)
 
 
-def labels_due(config: Config, step: int) -> int:
+def _rate_share(config: Config, step: int, since: Extension) -> float:
+    """A jump would shake a settled policy, so after an extension the share climbs until it meets the falling one."""
+    share, end = config.learner.decay_share, config.learner.decay_steps or config.run.steps
+    falling = min(1, max(FINAL_RATE, (1 - step / end) / share)) if share else 1
+    return min(falling, since.rate_share + max(0, step - since.step) / max(1, config.run.steps - since.step))
+
+
+def upfront_labels(config: Config, since: Extension) -> int:
+    labeling = config.labeling
+    upfront = min(math.ceil(labeling.upfront * labeling.labels), labeling.max_upfront or labeling.labels)
+    return min(upfront, since.labels) if since.step else upfront
+
+
+def labels_due(config: Config, step: int, since: Extension) -> int:
     """The up-front labels come during the warm-up, and the rest at the annealed rate."""
-    labeling, warmup, upfront = config.labeling, warmup_steps(config), upfront_labels(config)
-    elapsed, span = step - warmup, labeling.last_label_at * config.run.steps - warmup
-    if elapsed < 0:
-        return upfront * step // warmup
+    labeling, halving = config.labeling, config.labeling.rate_halving_steps
+    if since.step:
+        start, given = since.step, min(since.labels, labeling.labels)
+        span = labeling.last_label_at * (config.run.steps - start)
+    else:
+        start, given = warmup_steps(config), upfront_labels(config, since)
+        span = labeling.last_label_at * config.run.steps - start
+    if (elapsed := step - start) < 0:
+        return given * step // start
     if elapsed >= span:
         return labeling.labels
-    halving = labeling.rate_halving_steps
     share = math.log1p(elapsed / halving) / math.log1p(span / halving) if halving else elapsed / span
-    return upfront + int((labeling.labels - upfront) * share)
+    return given + int((labeling.labels - given) * share)
 
 
-def labels_due_while_tied(config: Config, step: int) -> int:
+def labels_due_while_tied(config: Config, step: int, since: Extension) -> int:
     """Until some answer prefers a side, more questions would mostly buy more ties.
 
     A few come in the warm-up, and then the same number each time that the steps double.
@@ -46,4 +81,4 @@ def labels_due_while_tied(config: Config, step: int) -> int:
         due = first * step // warmup
     else:
         due = first + int((allowance - first) * (math.log(step / warmup) / math.log(config.run.steps / warmup)))
-    return min(due, labels_due(config, step))
+    return min(due, labels_due(config, step, since))

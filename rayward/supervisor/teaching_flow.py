@@ -4,13 +4,15 @@ import time
 from dataclasses import dataclass, field
 
 from labeling.desk import Desk
+from labeling.sampler import Asked
 from labeling.store.log import NotSavedError
 from rayward.supervisor import roles
-from rayward.supervisor.agent_flow import Brief
-from rayward.supervisor.crew import Crew, Ref
+from rayward.supervisor.agent_flow import TeachingOrders
+from rayward.supervisor.function_flow import FunctionFlow
 from rayward.supervisor.job import Job
 from rayward.supervisor.pacer import Counters, Grants
 from rayward.supervisor.replay import Replay
+from rayward.supervisor.workers import Ref, WorkerGroup
 from rayward_core.preferences import Label, Pair
 from rayward_core.weights import State, Weights
 from reward_model.reports import FitReport
@@ -32,16 +34,20 @@ class Fit:
 
 
 class TeachingFlow:
-    def __init__(self, job: Job, crew: Crew, counters: Counters, replay: Replay, desk: Desk) -> None:
-        self._job, self._crew, self._counters, self._replay, self._desk = job, crew, counters, replay, desk
-        self.sampler = crew.hire(roles.sampler, replaced=self._lose_pool)
-        self.fitter = crew.hire(roles.fitter, replaced=self.restore_fitter)
+    def __init__(self, job: Job, group: WorkerGroup, counters: Counters, replay: Replay, desk: Desk) -> None:
+        self._job, self._group, self._counters, self._replay, self._desk = job, group, counters, replay, desk
+        self.sampler = group.add(roles.sampler, replaced=self._lose_pool)
+        self.fitter = group.add(roles.fitter, replaced=self.restore_fitter)
+        self.function = FunctionFlow(job, group, self._post) if job.config.asks_function else None
         self.fit = Fit()
+        self._fitted_at = job.first_step
         self.weights: Weights | None = None
         self._reward: Ref = None
         self._inherited = desk.budget - job.config.labeling.labels
         self._pooled = self._being_offered = self._being_asked = 0
         self._unposted: list[Pair] = []
+        self._unposted_labels: list[Label] = []
+        self.trouble: str | None = None
         self._retry_at = 0.0
         self._rescoring = False
 
@@ -55,24 +61,25 @@ class TeachingFlow:
 
     def _publish(self, weights: Weights) -> None:
         """The supervisor holds them, so that they outlive the fitter's node."""
-        self.weights, self._reward = weights, self._crew.put(weights)
+        self.weights, self._reward = weights, self._group.put(weights)
 
     def count(self) -> None:
         """Brings the counters up to date with what people did in the meantime."""
         counters, tally = self._counters, self._desk.tally()
         counters.answered = tally.answered - self._inherited
-        counters.asked = counters.answered + tally.open + self._being_asked
+        counters.asked = counters.answered + tally.open + self._being_asked + len(self._unposted)
+        counters.asked += len(self.function.questions) if self.function else 0
         counters.decisive, counters.labellers = tally.decisive, tally.labellers
         counters.fresh_segments = self._pooled + self._being_offered
         counters.unfitted = tally.changes - self.fit.changes
         versions = self._replay.reward_versions.values()
         counters.replay_scored = min(versions, default=self.fit.report.version) > 0
         counters.replay_stale = any(version < self.fit.report.version for version in versions)
-        counters.fitting_seconds = self._crew.processor_seconds["fitter", "fit"]
-        counters.rescoring_seconds = self._crew.processor_seconds["fitter", "score"]
+        counters.fitting_seconds = self._group.charged_seconds["fitter", "fit"]
+        counters.rescoring_seconds = self._group.charged_seconds["fitter", "score"]
 
-    def brief(self, grants: Grants) -> Brief:
-        return Brief(self._reward, self._segments_wanted(grants), self._offer)
+    def orders(self, grants: Grants) -> TeachingOrders:
+        return TeachingOrders(self._reward, self._segments_wanted(grants), self._offer)
 
     def _segments_wanted(self, grants: Grants) -> int:
         """All that a chunk holds, unless each one has to be filmed as it happens."""
@@ -96,29 +103,39 @@ class TeachingFlow:
         self.sampler.call("offer", candidates, then=pooled, lost=lost)
 
     def ask(self, grants: Grants) -> bool:
-        if self._unposted and time.monotonic() > self._retry_at:
-            self._post(self._unposted, [])
+        if self._unposted:
+            if time.monotonic() > self._retry_at:
+                self._post([], [])
+            return False
+        if self.function and self.function.dispatch():
+            return True
         if not grants.questions or self._being_asked:
             return False
-        self._being_asked = min(grants.questions, MOST_FILMED_AT_ONCE) if self._job.camera else grants.questions
+        self._being_asked = min(grants.questions, MOST_FILMED_AT_ONCE) if self._job.asks_people else grants.questions
         question = self._being_asked, self._counters.steps, self._reward
         self.sampler.call("ask", *question, then=self._asked, lost=lambda: setattr(self, "_being_asked", 0))
         return True
 
-    def _asked(self, result: tuple[int, list[Pair], list[Label]]) -> None:
-        self._pooled, pairs, labels = result
-        self._post(pairs, labels)
+    def _asked(self, asked: Asked) -> None:
+        self._pooled, self._being_asked = asked.fresh, 0
+        self._counters.segments -= asked.blank
+        if self.function:
+            self.function.questions += asked.questions
+        else:
+            self._post(asked.pairs, asked.labels)
 
     def _post(self, pairs: list[Pair], labels: list[Label]) -> None:
+        self._unposted, self._unposted_labels = self._unposted + pairs, self._unposted_labels + labels
         try:
-            self._desk.post(pairs, labels)
-        except NotSavedError:
-            if labels:
-                raise
+            self._desk.post(self._unposted, self._unposted_labels)
+        except NotSavedError as error:
             # The page stays up on a full disk, to tell labellers, and the run goes on once there is room.
-            self._unposted, self._retry_at = pairs, time.monotonic() + RETRY_SECONDS
+            self._retry_at, self.trouble = time.monotonic() + RETRY_SECONDS, f"Labels can't be saved: {error}."
         else:
-            self._unposted, self._being_asked = [], 0
+            self._unposted, self._unposted_labels, self.trouble = [], [], None
+
+    def notices(self) -> list[str]:
+        return list(filter(None, [self.trouble, self.function.trouble if self.function else None]))
 
     def refit(self, grants: Grants) -> bool:
         """Re-scoring goes first: it has its own small budget, and frequent fits would starve it."""
@@ -133,31 +150,27 @@ class TeachingFlow:
     def _fit(self) -> None:
         """A fit counts only with the fitter's state, which is what a replacement goes on from."""
         position, added, withdrawn = self._desk.changes_since(self.fit.changes)
+        step = self._counters.steps
 
         def fitted(result: tuple[FitReport, Weights]) -> None:
             def keep(state: State) -> None:
-                self.fit = Fit(position, result[0], state)
+                self.fit, self._fitted_at = Fit(position, result[0], state), step
                 self._publish(result[1])
 
             self.fitter.call("get_state", then=keep)
 
-        self.fitter.call("fit", added, withdrawn, then=fitted)
+        self.fitter.call("fit", added, withdrawn, step - self._fitted_at, then=fitted, size=len(added) + len(withdrawn))
 
     def _rescore(self) -> None:
         replay, version = self._replay, self.fit.report.version
         index = min(replay.reward_versions, key=replay.reward_versions.__getitem__)
-        shard = replay.shards[index]
-        chunks, source = shard.send("stale", version, MOST_RESCORE_BYTES), shard.name
+        chunks, update = replay.shards[index].send("stale", version, MOST_RESCORE_BYTES), replay.while_unreplaced(index)
 
         def done(_: bool = False) -> None:
             self._rescoring = False
 
-        def scored(rewards: object) -> None:
-            # The keys mean nothing to a shard's replacement.
-            if shard.name == source:
-                replay.update(index, "rescore", version, rewards, then=done)
-            else:
-                done()
-
         self._rescoring = True
-        self.fitter.call("score", chunks, then=scored, lost=done)
+        rows = min(replay.reports[index].transitions, MOST_RESCORE_BYTES / self._job.task.spec.frame_bytes)
+        self.fitter.call(
+            "score", chunks, then=lambda rewards: update("rescore", version, rewards, then=done), lost=done, size=rows
+        )

@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 
-from actors.actions import DiscreteActions
 from actors.actor import Actor, Assignment
 from actors.exploration import LADDER, Explorer, scheduled_epsilon
-from actors.recording import Studio
+from actors.recording import Recording
 from actors.settings import ActorSettings
+from actors.spaces.actions import DiscreteActions
 from rayward_core.errors import BadInputError
+from rayward_core.preferences import Needs
 from reward_model.predictor import RewardPredictor
 from reward_model.settings import RewardModelSettings
 from tests.support import samples
@@ -35,7 +36,7 @@ def test_no_step_is_lost_or_repeated_between_chunks():
 
 def test_hidden_endings_reach_the_teacher_as_a_penalty_and_the_agent_not_at_all():
     task = samples.task("Counting", ending="hidden", end_penalty=100.0, clip_rewards=True)
-    report, chunk, (candidate,) = collect(task, 10, studio=Studio(10))
+    report, chunk, (candidate,) = collect(task, 10, recording=Recording(10, Needs(true_rewards=True)))
     assert chunk.ahead.tolist() == list(range(10, -1, -1))
     assert chunk.discounts[:10].all()
     assert chunk.frames[6:8].tolist() == [[0, 6], [1, 0]]
@@ -46,16 +47,18 @@ def test_hidden_endings_reach_the_teacher_as_a_penalty_and_the_agent_not_at_all(
 
 @pytest.mark.parametrize(
     ("segment_steps", "expected"),
-    [(3, [(3, False), (3, False), (1, True), (3, False), (3, False)]), (10, [(7, True), (7, False)])],
+    [(3, [(3, False), (3, False), (1, True), (3, False), (3, False), (3, False)]), (10, [(7, True), (7, False)])],
 )
 def test_segments_end_with_their_episode_and_a_time_limit_leaves_no_stub(segment_steps, expected):
-    _, _, candidates = collect(samples.task("Counting"), 14, studio=Studio(segment_steps))
+    _, _, candidates = collect(samples.task("Counting"), 14, recording=Recording(segment_steps))
     assert [(len(c.segment), c.segment.terminated) for c in candidates] == expected
     assert all(c.segment.frames.base is None for c in candidates), "a view would pin the whole episode"
 
 
 def test_a_teacher_function_sees_the_steps_as_the_environment_gave_them():
-    _, _, (_, second) = collect(samples.task("Counting"), 6, studio=Studio(3, playback=True))
+    _, _, (_, second) = collect(
+        samples.task("Counting"), 6, recording=Recording(3, Needs(true_rewards=True, playback=True))
+    )
     assert second.playback.observations.tolist() == [[0, 3], [0, 4], [0, 5]]
     assert second.playback.infos == [{"step": 4}, {"step": 5}, {"step": 6}]
     assert second.playback.actions.tolist() == (second.segment.actions + 5).tolist()

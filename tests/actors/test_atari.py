@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from actors.actor import Actor, Assignment
-from actors.atari import SCORE_BOXES
+from actors.environments.atari import SCORE_BOXES
 from actors.settings import ActorSettings, EnvSettings
 from actors.task import Task
 from rayward_core.errors import BadInputError

@@ -4,19 +4,20 @@ import numpy as np
 import pytest
 
 from actors.actor import Actor, Assignment
-from actors.cameras import camera_for
-from actors.recording import Studio
+from actors.recording import Recording
 from actors.settings import ActorSettings, EnvSettings
-from actors.spaces import shrink
+from actors.spaces.leaves import shrink
 from actors.task import Task
+from rayward.launch import preflight
+from rayward.launch.compose import compose
 from rayward_core.errors import BadInputError
 from tests.support import samples
 
 
 def filmed(task, steps, segment_steps):
     """The last segment, and the pictures of its clip."""
-    camera = camera_for(task)
-    actor = Actor(task, ActorSettings(envs=1), None, seed=0, studio=Studio(segment_steps, camera=camera))
+    camera = task.camera()
+    actor = Actor(task, ActorSettings(envs=1), None, seed=0, recording=Recording(segment_steps, camera=camera))
     candidate = actor.collect(Assignment(steps, segments=99))[2][-1]
     clip = camera.film(candidate.scene)
     sheet = cv2.imdecode(np.frombuffer(clip.sheet, np.uint8), cv2.IMREAD_COLOR_RGB)
@@ -57,4 +58,4 @@ def test_an_atari_clip_shows_the_frames_that_are_trained_on_despite_sticky_actio
 
 def test_an_environment_that_cannot_render_is_refused_with_the_fix():
     with pytest.raises(BadInputError, match=r"render_mode='rgb_array'.*scripted --teacher"):
-        camera_for(samples.task("Corridor"))
+        preflight.check(*compose(f"{samples.TASKS}:Corridor", {}))

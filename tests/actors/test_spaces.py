@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from actors.actions import actions_of
-from actors.spaces import observations_of
+from actors.spaces.actions import actions_of
+from actors.spaces.observations import observations_of
 from rayward_core.errors import BadInputError
 
 

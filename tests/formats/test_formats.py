@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import rayward
-from rayward import control
+from rayward.launch import control
 
 
 @pytest.fixture

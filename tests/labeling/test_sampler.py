@@ -33,7 +33,7 @@ def numbers(pairs):
 
 def test_disagreement_finds_the_disputed_segment_and_random_pairs_do_not():
     def hits(selector):
-        return sum(7 in numbers(sampler(10, seed, selector=selector).ask(1, step=0)[1]) for seed in range(400))
+        return sum(7 in numbers(sampler(10, seed, selector=selector).ask(1, step=0).pairs) for seed in range(400))
 
     assert hits("disagreement") / 400 == pytest.approx(1 - 0.8**10, abs=0.05)
     assert hits("random") / 400 == pytest.approx(0.2, abs=0.05)
@@ -41,14 +41,15 @@ def test_disagreement_finds_the_disputed_segment_and_random_pairs_do_not():
 
 def test_fresh_segments_are_shown_once_and_only_the_latest_are_kept():
     made = sampler(100, pool=40)
-    shown = numbers(made.ask(5, step=0)[1] + made.ask(5, step=0)[1])
+    shown = numbers(made.ask(5, step=0).pairs + made.ask(5, step=0).pairs)
     assert len(set(shown)) == 20
     assert min(shown) >= 60
 
 
 def test_a_shortage_reuses_segments_and_scripted_labels_say_what_they_are():
-    fresh, pairs, labels = sampler(3).ask(6, step=42)
-    assert fresh == 0
+    asked = sampler(3).ask(6, step=42)
+    pairs, labels = asked.pairs, asked.labels
+    assert asked.fresh == 0
     assert [pair.step for pair in pairs] == [42] * 6
     for pair, label in zip(pairs, labels, strict=True):
         first, second = numbers([pair])

@@ -96,7 +96,7 @@ for number in itertools.count():
 def test_a_foreign_or_newer_database_is_refused(tmp_path):
     (tmp_path / "text").write_text("not a database, and long enough to be told from one" * 9)
     SqliteLog(tmp_path / "newer").close()
-    sqlite3.connect(tmp_path / "newer").execute("PRAGMA user_version = 2")
+    sqlite3.connect(tmp_path / "newer").execute("PRAGMA user_version = 99")
     for name, cause in [("text", "not a database"), ("newer", "needs a newer Rayward")]:
         with pytest.raises(BadInputError, match=cause):
             SqliteLog(tmp_path / name)

@@ -10,11 +10,13 @@ from tests.support.samples import TASKS, segment
 
 
 def candidate(rewards):
-    return Candidate(segment(), np.array(rewards, float), playback=rewards)
+    return Candidate(segment(), np.array(rewards, float))
 
 
 def answers(teacher, first, second, typical=10.0, times=1):
     rng = np.random.default_rng(0)
+    if isinstance(teacher, FunctionTeacher):
+        return Counter([teacher(first, second)])
     return Counter(teacher(candidate(first), candidate(second), typical, rng) for _ in range(times))
 
 

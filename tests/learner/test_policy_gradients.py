@@ -6,15 +6,16 @@ from torch.func import functional_call
 from torch.nn.utils import parameters_to_vector
 
 from actors.stretches import Stretch, pack
-from learner.a2c import A2C
 from learner.acting import NetworkPolicy
+from learner.algorithms.a2c import A2C
+from learner.algorithms.dqn import DQN
+from learner.algorithms.sac import SAC
+from learner.algorithms.table import ALGORITHMS
+from learner.algorithms.trpo import SHRINKAGE, TRPO
 from learner.distributions import SquashedGaussian
-from learner.dqn import DQN
-from learner.sac import SAC
 from learner.settings import LearnerSettings
-from learner.trpo import SHRINKAGE, TRPO
 from rayward_core.experience import Batch
-from rayward_core.specs import TaskSpec
+from rayward_core.specs import WHOLE, TaskSpec
 
 
 def reference_distribution(outputs, continuous):
@@ -30,8 +31,8 @@ def test_trpo_steps_along_the_exact_natural_gradient_and_keeps_its_kl_bound(cont
     settings = LearnerSettings(
         hidden=(4,), activation="tanh", layer_norm=False, conjugate_steps=100, entropy_bonus=0.1, max_kl=max_kl
     )
-    learner = TRPO(TaskSpec("vector", (2,), actions=3, continuous=continuous), settings, seed=0)
-    policy, observations, advantages = learner.policy, torch.randn(200, 2), torch.randn(200)
+    learner = TRPO(TaskSpec.plain("vector", (2,), actions=3, continuous=continuous), settings, seed=0)
+    policy, observations, advantages = learner.policy, {WHOLE: torch.randn(200, 2)}, torch.randn(200)
     start, shapes = parameters_to_vector(policy.parameters()).detach(), dict(policy.named_parameters())
 
     def at(point):
@@ -63,17 +64,17 @@ def test_trpo_steps_along_the_exact_natural_gradient_and_keeps_its_kl_bound(cont
 
 
 def test_gae_bootstraps_after_a_time_limit_and_not_after_termination():
-    spec = TaskSpec("vector", (1,), actions=2)
+    spec = TaskSpec.plain("vector", (1,), actions=2)
     learner = TRPO(spec, LearnerSettings(gamma=0.9, gae_lambda=0.5, standardise=False), seed=0)
     learner.policy.inputs.forward = lambda observations: observations
-    learner._values = lambda inputs: inputs[:, 0]
+    learner._values = lambda inputs: inputs[WHOLE][:, 0]
     found = []
     learner.step = lambda inputs, actions, advantages: found.extend(advantages.tolist())
 
     def stretch(values, rewards, discounts):
         return Stretch([np.float32([value]) for value in values], [0] * len(rewards), rewards, discounts)
 
-    learner.learn(0.0, pack([stretch([1, 2, 10], [1, 3], [1, 1])], spec), pack([stretch([4, 777], [5], [0])], spec))
+    learner.learn(2e-3, pack([stretch([1, 2, 10], [1, 3], [1, 1])], spec), pack([stretch([4, 777], [5], [0])], spec))
     assert found == pytest.approx([(1 + 0.9 * 2 - 1) + 0.45 * 10, 3 + 0.9 * 10 - 2, 5 - 4])
 
 
@@ -89,18 +90,22 @@ def lesson(learner, spec, rng):
     frames = (100 + rng.normal(size=(65, 3))).astype(np.float32)
     actions = rng.uniform(-1, 1, (64, 2)) if spec.continuous else rng.integers(2, size=64)
     if isinstance(learner, A2C | TRPO):
-        learner.learn(0.0, pack([Stretch(list(frames), list(actions), list(frames[1:, 0]), [1] * 64)], spec))
-        learner.catch_up()
+        learner.learn(2e-3, pack([Stretch(list(frames), list(actions), list(frames[1:, 0]), [1] * 64)], spec))
+        if isinstance(learner, TRPO):
+            learner.catch_up()
     else:
         ones = np.ones(64, np.float32)
         learner.learn(
-            Batch(frames[:-1], actions.astype(spec.action_dtype), ones, ones / 2, frames[1:], ones, ones), 0.0
+            Batch(
+                {WHOLE: frames[:-1]}, actions.astype(spec.action_dtype), ones, ones / 2, {WHOLE: frames[1:]}, ones, ones
+            ),
+            2e-3,
         )
 
 
 @pytest.mark.parametrize("algorithm", [DQN, SAC, A2C, TRPO])
 def test_a_learner_restored_from_its_state_goes_on_exactly_and_its_policy_carries_the_normalisation(algorithm):
-    spec = TaskSpec("vector", (3,), actions=2, continuous=algorithm is not DQN)
+    spec = TaskSpec.plain("vector", (3,), actions=2, continuous=algorithm is not DQN)
     settings = LearnerSettings(batch_size=16, target_period=3)
     original, restored = algorithm(spec, settings, seed=0), algorithm(spec, settings, seed=1)
     lesson(original, spec, np.random.default_rng(0))
@@ -109,6 +114,6 @@ def test_a_learner_restored_from_its_state_goes_on_exactly_and_its_policy_carrie
         torch.manual_seed(0)
         lesson(learner, spec, np.random.default_rng(1))
     np.testing.assert_equal(restored.get_state(), original.get_state())
-    policy = NetworkPolicy(spec, settings, algorithm.__name__.lower())
+    policy = NetworkPolicy(spec, settings, ALGORITHMS[algorithm.__name__.lower()])
     policy.load(restored.weights())
-    assert policy.network.inputs.centre.tolist() == pytest.approx([100] * 3, abs=0.5)
+    assert policy.network.inputs.parts[0].centre.tolist() == pytest.approx([100] * 3, abs=0.5)

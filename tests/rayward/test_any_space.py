@@ -7,7 +7,8 @@ import onnxruntime
 import pytest
 
 import rayward
-from rayward.export import export_policy
+from rayward.results.export import export_policy
+from rayward.runs.outputs import Output
 from tests.support import spaces
 from tests.support.inline import train_inline
 
@@ -37,12 +38,17 @@ def test_it_is_learned_from_preferences_and_exported(tmp_path, observations, act
     settings["run.steps"] = 12_000 if "channels" in observations else 5000
     train_inline(f"{Path(spaces.__file__)}:Cued", tmp_path / "run", settings | {"run.eval_episodes": 0})
     policy, env = rayward.load_policy(tmp_path / "run"), spaces.Cued(**kwargs)
-    export_policy(policy, tmp_path / "policy.onnx")
+    export_policy(policy, Output.at(tmp_path / "policy.onnx", "export"))
     model = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
     types = {"tensor(float)": np.float32, "tensor(int64)": np.int64, "tensor(uint8)": np.uint8}
+    stack = policy.task.spec.stack
     for cue, answer in enumerate(env.answers):
+        policy.reset()
         action = policy(env.show(cue))
         assert action == pytest.approx(answer, abs=0.6)
         parts = zip(model.get_inputs(), leaves(env.show(cue)), strict=True)
-        (exported,) = model.run(["action"], {put.name: np.array([part], types[put.type]) for put, part in parts})
+        (exported,) = model.run(
+            ["action"],
+            {put.name: np.array([[part] * stack if stack > 1 else part], types[put.type]) for put, part in parts},
+        )
         assert exported[0] == pytest.approx(action, abs=1e-3)

@@ -6,9 +6,9 @@ import shutil
 import pytest
 
 import rayward
-from rayward import control, preflight
 from rayward.cluster import bundle
-from rayward.config.compose import compose
+from rayward.launch import control, preflight
+from rayward.launch.compose import compose
 from tests.support import processes
 from tests.support.cluster import ACCESS, running_cluster
 from tests.support.processes import eventually, read_json

@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rayward import preflight
 from rayward.config import schema
-from rayward.config.compose import compose
+from rayward.launch import preflight
+from rayward.launch.compose import compose
+from rayward.supervisor import schedule
 from rayward_core.errors import BadInputError
 from tests.support.processes import rayward
 
@@ -34,7 +35,7 @@ from tests.support.processes import rayward
 )
 def test_bad_input_gets_one_line_and_leaves_nothing_behind(tmp_path, arguments, cause):
     result = rayward("train", *arguments.split(), cwd=tmp_path)
-    assert (result.returncode, result.stderr.count("\n"), list(tmp_path.iterdir())) == (2, 1, [])
+    assert (result.returncode, result.stderr.count("\n"), list(tmp_path.iterdir())) == (2, 1, []), result.stderr
     assert cause in result.stderr
     assert "/cret" not in result.stderr
 
@@ -78,7 +79,7 @@ def test_impossible_sizes_are_refused(layer):
 def test_the_nature_preset_is_the_papers():
     config, task = compose("PongNoFrameskip-v4", {"run.preset": "nature", "run.reward": "env"})
     learner = config.learner
-    assert task.spec.observation_shape == (4, 84, 84)
+    assert (task.spec.stack, task.spec.parts[0].shape) == (4, (1, 84, 84))
     assert (learner.convolutions, learner.hidden) == (((32, 8, 4), (64, 4, 2), (64, 3, 1)), (512,))
     assert (learner.batch_size, config.pacer.samples_per_insert, learner.target_period) == (32, 8, 10_000)
     assert (learner.optimiser, learner.learning_rate, learner.gamma, learner.loss) == ("rmsprop", 2.5e-4, 0.99, "huber")
@@ -99,7 +100,7 @@ def test_the_christiano_preset_is_the_papers():
     assert (atari.run.algo, atari.actors.envs, atari.actors.chunk_steps, atari.learner.gamma) == ("a2c", 16, 5, 0.99)
     assert (atari.learner.learning_rate, atari.learner.decay_share, atari.learner.entropy_bonus) == (7e-4, 1, 0.01)
     assert (atari.reward_model.scale, atari.reward_model.window, atari.labeling.segment_steps) == (0.05, 3000, 25)
-    assert (atari.labeling.upfront * atari.labeling.labels, atari.pacer.label_margin) == (500, 0)
+    assert (schedule.upfront_labels(atari, schedule.Extension()), atari.pacer.label_margin) == (500, 0)
     body, _ = compose("Swimmer-v5", {"run.preset": "christiano"})
     assert (body.run.algo, body.learner.gamma, body.learner.gae_lambda) == ("trpo", 0.995, 0.97)
     assert (body.learner.entropy_bonus, body.labeling.segment_steps, body.labeling.upfront) == (0.001, 38, 0.25)

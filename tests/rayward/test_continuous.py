@@ -4,10 +4,11 @@ import pytest
 
 import rayward
 from actors.actor import Actor, Assignment
-from actors.cameras import camera_for, photograph
-from actors.recording import Studio
+from actors.cameras import photograph
+from actors.recording import Recording
 from actors.settings import ActorSettings
-from rayward.config.compose import compose
+from rayward.launch.compose import compose
+from rayward_core.preferences import Needs
 from tests.support.inline import train_inline
 
 
@@ -30,7 +31,9 @@ def test_policy_gradients_learn(tmp_path, env, algo, reward, steps, least):
 
 def test_a_bodys_teacher_sees_no_torque_cost_and_a_penalty_for_the_fall():
     config, task = compose("Hopper-v5", {"run.preset": "christiano"})
-    actor = Actor(task, ActorSettings(envs=1), None, seed=0, studio=Studio(200, playback=True))
+    actor = Actor(
+        task, ActorSettings(envs=1), None, seed=0, recording=Recording(200, Needs(true_rewards=True, playback=True))
+    )
     (candidate,) = actor.collect(Assignment(200, segments=1))[2]
     seen = np.array([info["reward_forward"] + info["reward_survive"] for info in candidate.playback.infos])
     seen[-1] -= config.env.end_penalty
@@ -40,7 +43,7 @@ def test_a_bodys_teacher_sees_no_torque_cost_and_a_penalty_for_the_fall():
 
 def test_a_bodys_clip_is_drawn_from_its_joints_and_shows_what_a_live_picture_would():
     _, task = compose("Hopper-v5", {})
-    camera = camera_for(task)
+    camera = task.camera()
     with task.make(render=True) as env:
         env.reset(seed=3)
         first = photograph(env)
@@ -58,5 +61,5 @@ def test_a_body_that_has_run_far_is_still_in_the_picture(body):
     with task.make() as env:
         pose = env.unwrapped.init_qpos.copy()
     pose[0] = 15
-    blue, _, red = camera_for(task).picture(pose).astype(int).T
+    blue, _, red = task.camera().picture(pose).astype(int).T
     assert (red > blue + 30).sum() > 200, "the bodies are tan, and nothing else is"

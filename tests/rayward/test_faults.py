@@ -12,9 +12,11 @@ import psutil
 import pytest
 
 import rayward
-from actors.lane import Episode
-from rayward import checkpoints, control
-from rayward.run_folder import RunFolder
+from rayward.launch import control
+from rayward.runs import checkpoints
+from rayward.runs.folder import RunFolder
+from rayward.server import client
+from rayward_core.experience import Episode
 from reward_model.reports import FitReport
 from tests.support import processes
 from tests.support.processes import QUICK, eventually, read_json, started
@@ -95,12 +97,12 @@ def test_a_waiting_run_scales_holds_its_folder_and_after_sigterm_resumes_with_it
             control.scale(str(tmp_path), 0)
         with pytest.raises(rayward.BadInputError, match="in use"):
             rayward.resume(tmp_path)
-        questions = control.request(processes.link_of(tmp_path), "state")["questions"]
+        questions = client.request(processes.link_of(tmp_path), "state")["questions"]
         process.terminate()
         assert process.wait(30) == 0
     with started("resume", tmp_path, "--labels", 9):
         resumed = status_once(tmp_path, lambda status: status["state"] == "waiting")
-        assert control.request(processes.link_of(tmp_path), "state")["questions"] == questions
+        assert client.request(processes.link_of(tmp_path), "state")["questions"] == questions
     assert resumed["replay_transitions"] == resumed["env_steps"] >= waiting["env_steps"]
     assert (resumed["label_budget"], resumed["wall_seconds"] > waiting["wall_seconds"]) == (9, True)
 

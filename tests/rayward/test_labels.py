@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rayward
-from rayward import labels
+from rayward.runs import labels
 from tests.support.processes import rayward as command
 from tests.support.stopped_run import stopped_run
 

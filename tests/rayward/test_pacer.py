@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from rayward.config import schema
 from rayward.supervisor import schedule
 from rayward.supervisor.pacer import Counters, pace
+from rayward.supervisor.schedule import Extension
 
 
 class World:
@@ -172,7 +173,7 @@ def test_the_agent_waits_for_a_teacher_who_is_away_and_says_so():
         world.teacher_is_away = world.counters.answered >= 100
 
     assert world.run(leave).waiting_for == "labels"
-    assert 100 < schedule.labels_due(world.config, world.counters.steps) <= 100 + 16 + 3
+    assert 100 < schedule.labels_due(world.config, world.counters.steps, Extension()) <= 100 + 16 + 3
     world.teacher_is_away = False
     assert world.run().finished
 
@@ -192,7 +193,7 @@ def test_ties_alone_keep_the_budget_and_train_nothing():
 @pytest.mark.parametrize("labels", [4, 60, 1100])
 def test_a_run_of_ties_keeps_asking_so_that_an_unlucky_start_is_not_the_end(labels):
     config = schema.build({"run.steps": 300_000, "labeling.labels": labels})
-    due = [schedule.labels_due_while_tied(config, step) for step in (100, 2000, 300_000)]
+    due = [schedule.labels_due_while_tied(config, step, Extension()) for step in (100, 2000, 300_000)]
     assert due[0] < due[1] < due[2] <= labels / 2
 
 
@@ -201,7 +202,9 @@ def test_a_quarter_of_the_labels_come_up_front_and_the_rate_then_halves_as_in_th
     config = schema.build(layer | {"pacer.warmup_steps": 1000, "labeling.last_label_at": 1.0})
 
     def rate(step):
-        return schedule.labels_due(config, 1000 + step + 20_000) - schedule.labels_due(config, 1000 + step)
+        return schedule.labels_due(config, 1000 + step + 20_000, Extension()) - schedule.labels_due(
+            config, 1000 + step, Extension()
+        )
 
-    assert [schedule.labels_due(config, step) for step in (1000, 10**7)] == [25_000, 10**5]
+    assert [schedule.labels_due(config, step, Extension()) for step in (1000, 10**7)] == [25_000, 10**5]
     assert rate(2 * 10**6) / rate(0) == pytest.approx(0.5, abs=0.01)

@@ -85,7 +85,7 @@ def test_two_people_label_a_live_run_on_redis_and_a_killed_supervisor_loses_noth
 
         def answer_until_it_learns():
             desktop.keyboard.press("ArrowLeft")
-            return desktop.locator("#demonstration").is_visible()
+            return desktop.locator("#preview").is_visible()
 
         eventually(answer_until_it_learns)
         expect(desktop.locator("#accuracy")).to_contain_text("%")

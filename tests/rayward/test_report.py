@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from rayward import hacking
 from rayward.config import schema
-from rayward.report.curves import Record, draw_curves, group_seeds
-from rayward.report.page import write_report
-from rayward.run_folder import RunFolder
+from rayward.results.report.curves import Record, draw_curves, group_seeds
+from rayward.results.report.page import write_report
+from rayward.runs import hacking
+from rayward.runs.folder import RunFolder
+from rayward.runs.outputs import Output
 from tests.support.inline import train_inline
 from tests.support.samples import TASKS
 
@@ -48,7 +49,9 @@ def test_a_frozen_model_that_is_exploited_is_flagged_and_the_same_task_with_labe
     healthy = train_inline(f"{TASKS}:Throttle", tmp_path / "<i>healthy", settings)
     assert ("reward hacking" in frozen["notices"][0], healthy["notices"]) == (True, [])
     assert frozen["eval_return"] < 0 < healthy["eval_return"]
-    (warning,) = write_report([RunFolder(frozen["run"]), RunFolder(healthy["run"])], tmp_path / "report.html")
+    (warning,) = write_report(
+        [RunFolder(frozen["run"]), RunFolder(healthy["run"])], Output.at(tmp_path / "report.html", "report")
+    )
     page = (tmp_path / "report.html").read_text()
     assert warning.startswith("frozen: Likely reward hacking")
     assert ("Likely reward hacking" in page, "&lt;i&gt;healthy" in page, "<i>" in page) == (True, True, False)

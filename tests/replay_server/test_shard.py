@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import actors.stretches
 from actors.stretches import Stretch
 from rayward_core.experience import Errors
-from rayward_core.specs import TaskSpec
+from rayward_core.specs import WHOLE, TaskSpec
 from replay_server.routing import choose_shard
 from replay_server.settings import ReplaySettings
 from replay_server.shard import SMALLEST_ERROR, Shard, replay_bytes
@@ -19,11 +19,13 @@ GAMMA = 0.5
 
 
 def pack(runs):
-    return actors.stretches.pack(runs, TaskSpec("vector", (1,), actions=2))
+    return actors.stretches.pack(runs, TaskSpec.plain("vector", (1,), actions=2))
 
 
 def shard(stack=1, **settings):
-    return Shard(TaskSpec("vector", (1,), 3, stack), ReplaySettings(**settings), chunk_steps=4, gamma=GAMMA, seed=0)
+    return Shard(
+        TaskSpec.plain("vector", (1,), 3, stack), ReplaySettings(**settings), stretch_steps=4, gamma=GAMMA, seed=0
+    )
 
 
 def stretch(numbers, discounts, stack=1):
@@ -63,8 +65,10 @@ def test_it_samples_exactly_the_newest_transitions_of_a_naive_twin(chunks, capac
         assert len(added) <= held <= max(capacity, len(added))
 
         batch = replay.sample(1500, mean_priority=1.0)
-        outcomes = zip(batch.actions, batch.returns, batch.discounts, map(tuple, batch.next_observations), strict=True)
-        assert dict(zip(map(tuple, batch.observations), outcomes, strict=True)) == dict(twin[-held:])
+        outcomes = zip(
+            batch.actions, batch.returns, batch.discounts, map(tuple, batch.next_observations[WHOLE]), strict=True
+        )
+        assert dict(zip(map(tuple, batch.observations[WHOLE]), outcomes, strict=True)) == dict(twin[-held:])
 
 
 def test_it_holds_nearly_its_capacity():
@@ -77,19 +81,19 @@ def test_without_replay_only_the_newest_chunk_is_sampled():
     replay, numbers = shard(enabled=False), itertools.count()
     for steps in (9, 1, 1):
         replay.add(pack([stretch(numbers, [1] * steps)]))
-    assert set(replay.sample(50, 1.0).observations.flat) == {12}
+    assert set(replay.sample(50, 1.0).observations[WHOLE].flat) == {12}
 
 
 def test_it_copies_what_arrives():
     replay, chunk = shard(), pack([stretch(itertools.count(7), [1])])
     replay.add(chunk)
     chunk.frames[:] = -1
-    assert replay.sample(1, 1.0).observations.item() == 7
+    assert replay.sample(1, 1.0).observations[WHOLE].item() == 7
 
 
 def prioritise(replay, priority_of):
     batch = replay.sample(2000, 1.0)
-    return replay.reprioritise(Errors(batch.keys, priority_of(batch.observations[:, 0]) - SMALLEST_ERROR))
+    return replay.reprioritise(Errors(batch.keys, priority_of(batch.observations[WHOLE][:, 0]) - SMALLEST_ERROR))
 
 
 @pytest.mark.parametrize("exponent", [0.0, 1.0])
@@ -102,7 +106,7 @@ def test_unequal_shards_sample_and_weigh_as_one_replay(exponent):
         reports[index] = prioritise(shards[index], lambda seen: seen)
     draws = [choose_shard(reports, rng) for _ in range(2000)]
     batches = [shards[index].sample(20, mean_priority) for index, mean_priority in draws]
-    seen = np.concatenate([batch.observations[:, 0] for batch in batches])
+    seen = np.concatenate([batch.observations[WHOLE][:, 0] for batch in batches])
     weights = np.concatenate([batch.weights for batch in batches])
 
     stored = np.array([1, 2, *range(4, 12)])
@@ -134,11 +138,11 @@ def test_stale_rewards_are_replaced_longest_ago_first():
     assert (chunk.reward_version, others) == (1, [])
     assert replay.rescore(3, {key: np.full(2, -9.0)}).oldest_reward_version == 2
     batch = replay.sample(100, 1.0)
-    assert dict(zip(batch.observations.flat, batch.returns, strict=True)) == {0: 0, 2: -9, 4: 4}
+    assert dict(zip(batch.observations[WHOLE].flat, batch.returns, strict=True)) == {0: 0, 2: -9, 4: 4}
 
 
 def test_memory_is_as_predicted_at_most_7500_bytes_a_nature_transition_and_flat_once_full():
-    spec, settings = TaskSpec("image", (1, 84, 84), 6, stack=4), ReplaySettings(capacity=4096)
+    spec, settings = TaskSpec.plain("image", (1, 84, 84), 6, stack=4), ReplaySettings(capacity=4096)
     chunk = pack([Stretch([np.zeros((1, 84, 84), np.uint8)] * 132, [0] * 128, [0] * 128, [1] * 128)])
     tracemalloc.start()
     replay, used = Shard(spec, settings, 128, 0.99, 0), []

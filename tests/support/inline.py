@@ -3,40 +3,38 @@
 import contextlib
 import threading
 import time
-from collections import Counter, deque
+from collections import defaultdict, deque
 
 import torch
 
 from labeling.desk import Desk
-from rayward import preflight
-from rayward.config.compose import compose
-from rayward.labels import open_ledger
-from rayward.new_run import create_run
-from rayward.supervisor.crew import Worker
+from rayward.launch import preflight
+from rayward.launch.compose import compose
+from rayward.launch.new_run import create_run
+from rayward.runs.labels import open_ledger
 from rayward.supervisor.metrics import MetricsLog
-from rayward.supervisor.placement import Placement
 from rayward.supervisor.run import Run
+from rayward.supervisor.workers import Worker, WorkerGroup
 
 
-class InlineWorker(Worker):
-    def send(self, method, *arguments):
-        return getattr(self.handle, method)(*arguments)
-
-
-class InlineCrew:
+class InlineWorkers(WorkerGroup):
     """Calls are carried out at once, and their callbacks come in order. A reference is its value."""
 
     restarts = 0
 
     def __init__(self, job):
-        self.job, self.placement, self.workers, self.replies = job, Placement(job), [], deque()
-        self.processor_seconds, self.working_seconds = Counter(), Counter()
+        self.job, self.workers, self.replies = job, [], deque()
+        self.processor_seconds = self.charged_seconds = defaultdict(float)
+        self.working_seconds = defaultdict(float)
 
-    def hire(self, build, replaced=None):
-        worker = InlineWorker(self, build, replaced)
+    def add(self, build, replaced=None):
+        worker = Worker(self, build, replaced)
         worker.handle, worker.process = build(self.job, len(self.workers)), {"pid": 0}
         self.workers.append(worker)
         return worker
+
+    def send(self, worker, method, arguments):
+        return getattr(worker.handle, method)(*arguments)
 
     def submit(self, worker, method, results, arguments):
         start = time.process_time()
@@ -71,12 +69,11 @@ def train_inline(env, out, settings):
         return first | run.status() | {"labels": labels, "wall_seconds": time.time() - first["started"]}
 
     with contextlib.ExitStack() as resources:
-        resources.callback(metrics.close)
         resources.callback(torch.set_flush_denormal, False)
         if job.config.asks_teacher:
             desk = Desk(open_ledger(folder), job.config.labeling, first["label_budget"])
             resources.callback(desk.ledger.close)
-        run = Run(job, InlineCrew(job), folder, desk, threading.Event())
+        run = Run(job, InlineWorkers(job), folder, desk, threading.Event())
         assert run.train(lambda steps: metrics.note(steps, status))
         folder.write_status(status() | {"state": "finished", "notices": metrics.notices()})
     return folder.read_status()

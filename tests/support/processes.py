@@ -10,7 +10,8 @@ from contextlib import contextmanager
 
 import psutil
 
-from rayward import control
+from rayward.launch import control
+from rayward.server import client
 
 COMMAND = [sys.executable, "-m", "rayward"]
 QUICK = ["--set", "run.dashboard=false"]
@@ -76,5 +77,5 @@ def free_port():
 def is_silent(link):
     try:
         return not control.status(link)
-    except control.UnreachableError:
+    except client.UnreachableError:
         return True

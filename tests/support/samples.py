@@ -10,7 +10,7 @@ from rayward_core.preferences import Clip, Pair, Segment
 from rayward_core.specs import TaskSpec
 
 TASKS = Path(__file__).with_name("tasks.py")
-SPEC = TaskSpec("vector", (2,), actions=2)
+SPEC = TaskSpec.plain("vector", (2,), actions=2)
 
 
 def task(name, **settings):

@@ -13,11 +13,11 @@ const pairPlayer = new Player([element("left"), element("right")], (frame, last)
   element("scrub").max = last;
   element("scrub").value = frame;
 });
-const demonstrationPlayer = new Player([element("demonstration")]);
+const previewPlayer = new Player([element("preview")]);
 
 let state = null;
 let shown = null; // The question on the screen, and since when.
-let demonstrationUrl = null;
+let previewUrl = null;
 let lastInput = performance.now();
 let requests = Promise.resolve();
 const saving = new Set();
@@ -125,7 +125,7 @@ function renderQuestion() {
 }
 
 function renderProgress() {
-  const { done, left, accuracy, demonstration } = state;
+  const { done, left, accuracy, preview } = state;
   element("instructions").textContent = state.instructions;
   Object.assign(element("progress"), { max: Math.max(1, done + left), value: done });
   element("count").textContent = `${done} done, ${left} left`;
@@ -133,15 +133,15 @@ function renderProgress() {
   element("accuracy").textContent = accuracy === null ? "not yet" : `${Math.round(100 * accuracy)}% right`;
   element("you").textContent = `${state.labeller}, ${state.mine} labelled`;
   element("notices").textContent = state.notices.join(" ");
-  if (demonstration && demonstration.url !== demonstrationUrl) {
-    demonstrationUrl = demonstration.url;
-    loadClip(demonstration).then(
+  if (preview && preview.url !== previewUrl) {
+    previewUrl = preview.url;
+    loadClip(preview).then(
       (clip) => {
-        demonstrationPlayer.play([clip]);
-        element("demonstration").hidden = false;
-        element("behaviour").textContent = `as of step ${demonstration.step.toLocaleString()}`;
+        previewPlayer.play([clip]);
+        element("preview").hidden = false;
+        element("behaviour").textContent = `as of step ${preview.step.toLocaleString()}`;
       },
-      () => (demonstrationUrl = null),
+      () => (previewUrl = null),
     );
   }
 }

@@ -1,0 +1,110 @@
+"""Soft actor-critic with a tuned temperature (Haarnoja et al. 2018)."""
+
+import copy
+import itertools
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from learner.distributions import SquashedGaussian
+from learner.losses import soft_target
+from learner.networks import Network, activation
+from learner.off_policy import Minibatch, OffPolicyLearner
+from learner.settings import LearnerSettings
+from rayward_core.specs import TaskSpec
+from rayward_nets.compute import Compute
+from rayward_nets.encoders import encoder_for
+from rayward_nets.inputs import Inputs, Tensors
+from rayward_nets.layers import MemberDense
+from rayward_nets.optimisers import Adam
+
+FIRST_TEMPERATURE = 0.2
+WIDE = 128
+"""From this width on, bf16's products gain more than its conversions cost."""
+
+
+class SquashedPolicy(Network):
+    distribution = SquashedGaussian()
+
+    def __init__(self, spec: TaskSpec, settings: LearnerSettings, dtype: torch.dtype) -> None:
+        super().__init__(spec, settings, dtype, 2 * spec.actions)
+
+
+class TwinCritics(nn.Module):
+    """Two Q-functions of a continuous action, evaluated together. They share an encoder."""
+
+    def __init__(self, inputs: Inputs, settings: LearnerSettings) -> None:
+        super().__init__()
+        self._dtype, self._layer_norm = inputs.dtype, settings.layer_norm
+        self.encoder = encoder_for(inputs.shapes, settings.encoder, settings.convolutions)
+        *widths, last = self.encoder.features + inputs.spec.actions, *settings.hidden
+        self.layers = nn.ModuleList(MemberDense(2, *sizes) for sizes in itertools.pairwise([*widths, last]))
+        self.activation = activation(settings)
+        self.head = MemberDense(2, last, 1)
+
+    def forward(self, inputs: Tensors, actions: Tensor) -> Tensor:
+        """Values [2, rows]."""
+        features = torch.cat([self.encoder(inputs), actions], dim=1).to(self._dtype).expand(2, -1, -1)
+        for layer in self.layers:
+            features = layer(features)
+            if self._layer_norm:
+                features = functional.layer_norm(features, features.shape[2:])
+            features = self.activation(features)
+        return self.head(features.float()).squeeze(2)
+
+
+class SAC(OffPolicyLearner):
+    acting_network = SquashedPolicy
+
+    def __init__(self, spec: TaskSpec, settings: LearnerSettings, seed: int) -> None:
+        torch.manual_seed(seed)
+        compute = Compute.choose(spec, settings.device, settings.precision, max(settings.hidden, default=0) >= WIDE)
+        self._actions = spec.actions
+        self.policy = SquashedPolicy(spec, settings, compute.dtype).to(compute.device)
+        self.critics = TwinCritics(self.policy.inputs, settings).to(compute.device)
+        self.targets = copy.deepcopy(self.critics).requires_grad_(False) if settings.target_network else self.critics
+        self.log_temperature = nn.Parameter(torch.tensor(math.log(FIRST_TEMPERATURE), device=compute.device))
+        self._critics_optimiser = Adam(self.critics.parameters())
+        self._policy_optimiser = Adam([*self.policy.parameters(), self.log_temperature])
+        super().__init__(
+            self.policy,
+            settings,
+            compute,
+            critics=self.critics,
+            targets=self.targets,
+            temperature=nn.ParameterList([self.log_temperature]),
+            critics_optimiser=self._critics_optimiser,
+            policy_optimiser=self._policy_optimiser,
+        )
+
+    def update(self, minibatch: Minibatch, learning_rate: float) -> tuple[Tensor, Tensor]:
+        self._sync(self.targets, self.critics)
+        with torch.no_grad():
+            inputs, following = map(self.policy.inputs, (minibatch.observations, minibatch.next_observations))
+            temperature = self.log_temperature.exp()
+            next_actions, next_log_probs = self._draw(following)
+            next_values = self.targets(following, next_actions)
+            targets = soft_target(minibatch.returns, minibatch.discounts, next_values, next_log_probs, temperature)
+        predictions = self.critics(inputs, minibatch.actions)
+        loss = ((predictions - targets).square() * minibatch.weights).mean()
+        self._critics_optimiser.minimise(loss, learning_rate)
+        self.log(critic_loss=loss.detach(), critic_gradient_norm=self._critics_optimiser.gradient_norm)
+        if self.updates % self._settings.policy_period == 0:
+            self._improve_policy(inputs, temperature, learning_rate)
+        return predictions.detach()[0], targets
+
+    def _draw(self, inputs: Tensors) -> tuple[Tensor, Tensor]:
+        outputs = self.policy.outputs(inputs)
+        return self.policy.distribution.draw(outputs, torch.randn(len(outputs), self._actions, device=outputs.device))
+
+    def _improve_policy(self, inputs: Tensors, temperature: Tensor, learning_rate: float) -> None:
+        actions, log_probs = self._draw(inputs)
+        entropy = -log_probs.mean()
+        excess_entropy = entropy.detach() - self._settings.target_entropy * self._actions
+        soft_value = self.critics(inputs, actions).amin(0).mean() + temperature * entropy
+        temperature_loss = self.log_temperature * excess_entropy
+        self._policy_optimiser.minimise(temperature_loss - soft_value, learning_rate)
+        self.log(policy_loss=soft_value.detach().neg, policy_gradient_norm=self._policy_optimiser.gradient_norm)
+        self.log(entropy=entropy.detach(), temperature=temperature, temperature_loss=temperature_loss.detach())

@@ -1,0 +1,52 @@
+"""The algorithms, and the settings that only some of them read. A run is checked against this without loading torch."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from rayward_core.settings import setting
+
+
+@dataclass(frozen=True)
+class AlgorithmSettings:
+    target_network: bool = setting(True, "False bootstraps from the online network.")
+    target_period: int = setting(25, "C: updates (not steps) between copies to the target network.", ge=1)
+    target_mix: float = setting(
+        1.0, "How far a copy moves the target network; below 1 is Polyak averaging.", gt=0, le=1
+    )
+    optimiser: Literal["adam", "rmsprop"] = setting("adam", "DQN: fused Adam, or the centred RMSProp of Mnih et al.")
+    loss: Literal["huber", "squared"] = setting("huber", "DQN: the loss on the TD error.")
+    double: bool = setting(True, "Double DQN: the online network picks the action, the target values it.")
+    dueling: bool = setting(True, "DQN: separate outputs for the state's value and the actions' advantages.")
+    policy_period: int = setting(2, "SAC: updates of the critics for each one of the policy.", ge=1)
+    target_entropy: float = setting(-1.0, "SAC: the entropy per action dimension that its temperature holds.", lt=0.69)
+    entropy_bonus: float = setting(0.01, "A2C and TRPO: the weight of the policy's entropy.", ge=0)
+    gae_lambda: float = setting(0.95, "A2C and TRPO: lambda of the advantage estimate.", ge=0, le=1)
+    max_kl: float = setting(0.01, "TRPO: the most that a step may change the policy.", gt=0)
+    conjugate_steps: int = setting(10, "TRPO: conjugate-gradient steps.", ge=1, le=1000)
+    damping: float = setting(0.1, "TRPO: added to the Fisher matrix's diagonal.", ge=0)
+    value_epochs: int = setting(5, "TRPO: the critic's passes over each round.", ge=1, le=1000)
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    learner: str
+    """FILE:CLASS, within this package."""
+    data: Literal["replay", "rounds"]
+    actions: Literal["discrete", "continuous", "any"]
+    reads: str
+    """Keys of [learner]. One that some algorithms name is refused for the others, unless it is at its default."""
+
+
+_NETWORK = "hidden convolutions encoder activation layer_norm standardise device"
+_TARGETS = f"{_NETWORK} precision batch_size target_network target_period target_mix"
+_ADVANTAGES = f"{_NETWORK} entropy_bonus gae_lambda"
+
+ALGORITHMS = {
+    "dqn": Algorithm("dqn:DQN", "replay", "discrete", f"{_TARGETS} optimiser loss double dueling"),
+    "tabular": Algorithm("tabular:TabularQ", "replay", "discrete", "batch_size"),
+    "sac": Algorithm("sac:SAC", "replay", "continuous", f"{_TARGETS} policy_period target_entropy"),
+    "a2c": Algorithm("a2c:A2C", "rounds", "any", f"{_ADVANTAGES} precision"),
+    "trpo": Algorithm(
+        "trpo:TRPO", "rounds", "any", f"{_ADVANTAGES} batch_size max_kl conjugate_steps damping value_epochs"
+    ),
+}

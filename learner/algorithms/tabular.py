@@ -1,0 +1,44 @@
+"""Tabular Q-learning (Watkins 1989)."""
+
+import torch
+from torch import Tensor, nn
+
+from learner.distributions import Greedy
+from learner.losses import q_target, select
+from learner.off_policy import Minibatch, OffPolicyLearner
+from learner.settings import LearnerSettings
+from rayward_core.specs import WHOLE, TaskSpec
+from rayward_nets.compute import Compute
+from rayward_nets.inputs import Tensors
+
+
+class QTable(nn.Module):
+    distribution = Greedy()
+    table: Tensor
+
+    def __init__(self, spec: TaskSpec, *_: object) -> None:
+        super().__init__()
+        self.register_buffer("table", torch.zeros(spec.states, spec.actions))
+
+    def forward(self, observations: Tensors) -> Tensor:
+        return self.table[observations[WHOLE][:, 0]]
+
+
+class TabularQ(OffPolicyLearner):
+    acting_network = QTable
+
+    def __init__(self, spec: TaskSpec, settings: LearnerSettings, seed: int) -> None:
+        self.q = QTable(spec)
+        super().__init__(self.q, settings, Compute.choose(spec))
+
+    def update(self, minibatch: Minibatch, learning_rate: float) -> tuple[Tensor, Tensor]:
+        states, actions, weights = minibatch.observations, minibatch.actions, minibatch.weights
+        predictions = select(self.q(states), actions)
+        next_values = self.q(minibatch.next_observations)
+        targets = q_target(minibatch.returns, minibatch.discounts, next_values)
+        # An entry that is drawn several times moves once, by its mean error; the sum would overshoot.
+        cells, cell_of_row = (states[WHOLE][:, 0] * self.q.table.shape[1] + actions).unique(return_inverse=True)
+        errors = cell_of_row.bincount(weights * (targets - predictions)) / cell_of_row.bincount(weights)
+        self.q.table.view(-1)[cells] += learning_rate * errors
+        self.log(q_loss=lambda: 0.5 * (targets - predictions).square())
+        return predictions, targets

@@ -1,0 +1,94 @@
+"""From what the user asked for to a full, checked configuration."""
+
+import operator
+import os
+from typing import Any
+
+import gymnasium
+
+from actors.task import Task
+from learner.algorithms.table import ALGORITHMS
+from rayward.config import schema
+from rayward.config.presets import defaults_for
+from rayward.config.schema import USER_CODE, Config
+from rayward.launch import inheritance
+from rayward.runs.files import path_of
+from rayward_core.errors import BadInputError
+from rayward_core.settings import Layer
+from rayward_core.user_code import anchored
+
+
+def compose(env: Any, asked: Layer) -> tuple[Config, Task]:
+    """`env` is an environment or a TOML file. Later wins: the preset, what is inherited, the file, `asked`."""
+    asked = _anchored(_layer_of(env) | asked)
+    draft = schema.build(asked)
+    if not draft.env.id:
+        raise BadInputError(f"{env} names no environment: set id under [env]")
+    if not draft.learns_reward and (draft.run.labels_from or draft.run.reward_from):
+        raise BadInputError("--labels-from and --reward-from have no use with --reward env")
+
+    task = Task(draft.env)
+    inherited = inheritance.settings_from_sources(draft, task)
+    # A picture needs its convolutions, and an encoder of the user's wants each array by its name.
+    named = task.holds_pictures or bool(draft.learner.encoder)
+    reading = {"env.flatten": not named, "reward_model.encoder": draft.learner.encoder}
+    if named:
+        task = _task_for(schema.build(reading | inherited | asked), task)
+    defaults = reading | defaults_for(task, draft, asked.keys()) | inherited
+    config = schema.build(defaults | asked)
+    task = _task_for(config, task)
+
+    task.check_trainable()
+    _check_algorithm(config, task)
+    _check_all_is_read(config, schema.build(defaults))
+    if config.asks_teacher and not (config.labeling.labels or config.run.labels_from):
+        raise BadInputError("--labels 0 leaves nothing to learn from, unless there is --labels-from")
+    return config, task
+
+
+def _layer_of(env: Any) -> Layer:
+    if isinstance(env, gymnasium.Env):
+        raise BadInputError("each actor makes environments of its own, so give the class or a function that makes one")
+    is_file = isinstance(env, str | os.PathLike) and os.fspath(env).lower().endswith(".toml")
+    return schema.read_toml(path_of(env)) if is_file else {"env.id": env}
+
+
+def _anchored(asked: Layer) -> Layer:
+    """Paths become absolute, so that they mean the same from any folder."""
+    draft = schema.build(asked)
+    code = {name: anchored(operator.attrgetter(name)(draft)) for name in USER_CODE if name in asked}
+    sources = {name: operator.attrgetter(name)(draft) for name in ("run.labels_from", "run.reward_from")}
+    paths = {name: str(path_of(source)) for name, source in sources.items() if source}
+    return asked | code | paths | {"run.ship": [str(path_of(path)) for path in draft.run.ship]}
+
+
+def _task_for(config: Config, earlier: Task) -> Task:
+    return earlier if config.env == earlier.settings else Task(config.env)
+
+
+def _check_algorithm(config: Config, task: Task) -> None:
+    name, actions = config.run.algo.upper(), "continuous" if task.spec.continuous else "discrete"
+    if ALGORITHMS[config.run.algo].actions not in (actions, "any"):
+        others = ", ".join(key for key, other in ALGORITHMS.items() if other.actions in (actions, "any"))
+        raise BadInputError(
+            f"{name} needs {ALGORITHMS[config.run.algo].actions} actions: this task takes --algo {others}"
+        )
+    if config.algorithm_name == "tabular" and not (task.spec.states and config.run.algo in ("dqn", "tabular")):
+        raise BadInputError("learner.tabular needs unstacked Discrete observations and --algo dqn")
+    if config.on_policy and config.actors.exploration != "policy":
+        raise BadInputError(f"{name} learns from its own policy's actions: actors.exploration must be 'policy'")
+
+
+def _check_all_is_read(config: Config, usual: Config) -> None:
+    """A setting that does nothing would pass for a result: "no difference"."""
+    optional = {key for algorithm in ALGORITHMS.values() for key in algorithm.reads.split()}
+    ignored = [f"learner.{key}" for key in sorted(optional - set(config.algorithm.reads.split()))]
+    if config.on_policy:
+        ignored += ["pacer.samples_per_insert", *(name for name in schema.FIELDS if name.startswith("replay."))]
+    if config.actors.exploration == "policy":
+        ignored += ["actors.final_epsilon", "actors.epsilon_steps"]
+    for name in ignored:
+        value, *defaults = map(operator.attrgetter(name), (config, usual, schema.build({})))
+        if value not in defaults:
+            advice = "; with --set learner.tabular=false, DQN reads it" * (config.algorithm_name == "tabular")
+            raise BadInputError(f"{name} = {value!r} has no effect with {config.algorithm_name}{advice}")

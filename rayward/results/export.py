@@ -1,0 +1,101 @@
+"""A policy as an ONNX model, from observations as the environment gives them to actions as it takes them."""
+
+import logging
+import os
+import warnings
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from torch import Tensor, nn
+
+from actors.evaluation import first_steps
+from actors.spaces.actions import BoxActions
+from actors.spaces.leaves import Flattened, Vector
+from rayward.results.policy import Policy
+from rayward.runs.outputs import Output
+from rayward_core.errors import BadInputError, RaywardError
+
+# ONNX Runtime reads this as it loads, which torch's exporter may make it do.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+CHECKED_STEPS = 256
+TOLERANCE = 1e-3
+"""Of each action's range."""
+LEAST_AGREEMENT = 0.98
+"""Rounding can tip a pixel, or two actions of nearly the same value."""
+
+
+class _Deployed(nn.Module):
+    def __init__(self, policy: Policy) -> None:
+        super().__init__()
+        self.network, self._task = policy.network.network, policy.task
+
+    def forward(self, *arrays: Tensor) -> Tensor:
+        task = self._task
+        rows = [array.flatten(0, 1) if task.spec.stack > 1 else array for array in arrays]
+        observations = {
+            part.name: (frames.float() if part.kind == "image" else frames).reshape(
+                -1, *part.stacked_shape(task.spec.stack)
+            )
+            for part, frames in zip(task.spec.parts, task.observations.encode_rows(rows, torch), strict=True)
+        }
+        actions = task.actions.decode_rows(self.network.distribution.mode(self.network(observations)), torch)
+        return actions.long() if task.actions.whole_numbers else actions.float()
+
+
+def _input_type(leaf: Vector) -> type:
+    if isinstance(leaf, Flattened):
+        raise BadInputError(f"an ONNX model can't take {leaf.space} as {leaf.name}")
+    if not isinstance(leaf.space, spaces.Box):
+        return np.int64
+    return np.uint8 if leaf.kind == "image" and leaf.space.dtype == np.uint8 else np.float32
+
+
+def export_policy(policy: Policy, output: Output) -> str:
+    """Writes the model only once ONNX Runtime has been seen to act as the policy does. Returns what it takes."""
+    task, inputs = policy.task, dict[str, np.ndarray]()
+    steps = first_steps(task, policy.network, CHECKED_STEPS)
+    for number, leaf in enumerate(task.observations.leaves):
+        stacks: np.ndarray = np.array([[arrays[number] for arrays in step.given] for step in steps], _input_type(leaf))
+        inputs[leaf.name] = stacks if task.spec.stack > 1 else stacks[:, 0]
+    model = _convert(_Deployed(policy).eval(), inputs, output.mark)
+    actions, chosen = _run(model, inputs), [step.action for step in steps]
+    gaps = abs(actions - np.array(task.actions.decode(np.array(chosen)))).reshape(CHECKED_STEPS, -1)
+    agreed = (gaps <= (2 * TOLERANCE * task.actions.reach if isinstance(task.actions, BoxActions) else 0)).all(1).sum()
+    if agreed < LEAST_AGREEMENT * CHECKED_STEPS:
+        raise RaywardError(f"the ONNX model acts as the policy does on only {agreed} of {CHECKED_STEPS} steps")
+    with output.writing() as file:
+        file.write(model)
+    arrays = {f"input {name}": array for name, array in inputs.items()} | {"output action": actions}
+    lines = [
+        f"{name}: {array.dtype} [{', '.join(['batch', *map(str, array.shape[1:])])}]" for name, array in arrays.items()
+    ]
+    return "\n".join(
+        [f"{output.path.name} acts as the policy does on {agreed} of {CHECKED_STEPS} steps in ONNX Runtime", *lines]
+    )
+
+
+def _run(model: bytes, inputs: dict[str, np.ndarray]) -> np.ndarray:
+    import onnxruntime
+
+    return onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"]).run(None, inputs)[0]
+
+
+def _convert(module: nn.Module, inputs: dict[str, np.ndarray], mark: str) -> bytes:
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            module,
+            tuple(torch.from_numpy(array[:3]) for array in inputs.values()),
+            input_names=list(inputs),
+            output_names=["action"],
+            dynamic_shapes=(tuple({0: "batch"} for _ in inputs),),
+            verbose=False,
+        )
+    assert program
+    program.model.doc_string = mark
+    # Each node carries the paths of the source files that it came from.
+    for node in program.model.graph:
+        node.metadata_props.clear()
+    return program.model_proto.SerializeToString()

@@ -1,0 +1,91 @@
+"""A trained policy, outside Ray."""
+
+import copy
+import dataclasses
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from actors.evaluation import evaluate
+from actors.task import Task
+from learner.acting import NetworkPolicy
+from learner.distributions import Greedy
+from rayward.config.schema import Config
+from rayward.runs import checkpoints, objects
+from rayward.runs.folder import RunFolder
+from rayward.runs.outputs import Output
+from rayward_core.errors import BadInputError
+from rayward_core.experience import Episode
+from rayward_core.weights import Weights
+
+Code = Callable[..., Any] | str | None
+
+
+@contextmanager
+def restored(
+    run: str | os.PathLike[str], network: checkpoints.Network, **given: Code
+) -> Iterator[tuple[Config, Task, Weights]]:
+    """Its block builds the network, which may import the user's encoder."""
+    folder, call = RunFolder.open(run), f"load_{network}"
+    weights, spec = checkpoints.load(folder, network)
+    config = folder.read_config(objects.layer_of(folder, given, call))
+    with objects.advising(config, call):
+        task = Task(config.env)
+        task.check_unchanged(spec)
+        yield config, task, weights
+
+
+class Policy:
+    """Call it with each observation of an episode, for the best action."""
+
+    def __init__(self, task: Task, network: NetworkPolicy) -> None:
+        self.task, self.network = task, network
+        self._history = task.family.history_for_users(task.observations, task.spec.stack)
+
+    def __call__(self, observation: Any) -> Any:
+        return self.task.actions.decode(self.network(self.task.spec.joined(self._history.push(observation))))[0]
+
+    def reset(self) -> None:
+        """Call it between episodes. A policy that stacks frames forgets them."""
+        self._history.reset()
+
+    def q_values(self, observation: Any) -> np.ndarray:
+        """The learned value of each action, in the order of the action space. It counts as no step of the episode."""
+        if not isinstance(self.network.network.distribution, Greedy):
+            raise BadInputError("only a DQN policy has Q-values")
+        return self.network.outputs(self.task.spec.joined(copy.copy(self._history).push(observation)))[0].numpy()
+
+    def make_env(self, render: bool = False) -> gymnasium.Env:
+        """The real task, with its true, unclipped reward. With `render`, its `render()` returns pictures."""
+        return self.task.family.for_users(self.task.make(render), self.task.spec.stack)
+
+    def play(self, episodes: int, seed: int = 0) -> list[Episode]:
+        """Plays greedy episodes, on the seeds from `seed` up."""
+        return evaluate(self.task, self.network, range(seed, seed + episodes))
+
+    def evaluate(self, episodes: int, seed: int = 0) -> list[float]:
+        """The returns of such episodes."""
+        return [episode.score for episode in self.play(episodes, seed)]
+
+    def film(self, file: str | os.PathLike[str], seed: int = 0) -> None:
+        """Writes one episode as .mp4 or .webm, or its first minute as .gif or .webp."""
+        output = Output.at(file, "eval --video")
+        # Imported late, because the codecs take a while to load.
+        from rayward.results import video
+
+        with output.writing() as stream:
+            video.film(self.task, self.network, seed, stream, Path(file).suffix[1:].lower(), output.mark)
+
+
+def load_policy(run: str | os.PathLike[str], *, env: Code = None, encoder: Code = None) -> Policy:
+    """The policy of a run's latest checkpoint. `env` and `encoder` are for a run that was given them as objects."""
+    with restored(run, "policy", env=env, encoder=encoder) as (config, task, weights):
+        # In fp32 it acts the same on every machine, and as its ONNX model does.
+        network = NetworkPolicy(task.spec, dataclasses.replace(config.learner, precision="fp32"), config.algorithm)
+    network.load(weights)
+    return Policy(task, network)

@@ -1,0 +1,112 @@
+"""A run's saved networks, and what it needs to go on."""
+
+import json
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import safetensors.numpy
+from pydantic import TypeAdapter
+from safetensors import SafetensorError, safe_open
+
+from rayward_core.experience import Episode
+from rayward.runs.folder import FORMAT_VERSION
+from rayward.runs.folder import RunFolder
+from rayward.runs.files import replacing
+from rayward_core.errors import BadInputError
+from rayward_core.specs import TaskSpec
+from rayward_core.specs import upgraded
+from rayward.runs import migrations
+from rayward_core.weights import State
+from rayward_core.weights import Weights
+from reward_model.reports import FitReport
+
+Network = Literal["policy", "reward"]
+
+
+@dataclass(frozen=True)
+class Position:
+    """Every schedule is a function of `steps`."""
+
+    __pydantic_config__ = {"ser_json_inf_nan": "constants"}  # noqa: RUF012
+
+    steps: int
+    samples: int
+    filled_from: int
+    fitted_changes: int
+    fit: FitReport
+    episodes: list[Episode]
+    replay_parts: int
+
+
+@dataclass(frozen=True)
+class Training:
+    position: Position
+    learner: State
+    fitter: State
+
+
+def _write(path: Path, arrays: State, durable: bool = True, **metadata: str) -> None:
+    with replacing(path, durable) as file:
+        file.write(safetensors.numpy.save(arrays, metadata | {"format_version": str(FORMAT_VERSION)}))
+
+
+def _read(path: Path, *described_by: str) -> tuple[State, dict[str, str]]:
+    try:
+        with safe_open(path, "numpy") as file:
+            arrays, metadata = {name: file.get_tensor(name) for name in file.offset_keys()}, file.metadata() or {}
+    except (SafetensorError, OSError) as error:
+        raise BadInputError(f"{path} is damaged: {error}") from None
+    if not metadata.keys() >= set(described_by):
+        raise BadInputError(f"{path} is not the checkpoint that its name says")
+    return arrays if "format_version" in metadata else migrations.renamed_arrays(arrays), metadata
+
+
+def path_of(folder: RunFolder, network: Network) -> Path:
+    return folder.checkpoints / f"{network}.safetensors"
+
+
+def save(folder: RunFolder, network: Network, weights: Weights, spec: TaskSpec) -> None:
+    spec_text = TypeAdapter(TaskSpec).dump_json(spec).decode()
+    _write(path_of(folder, network), weights.arrays, version=str(weights.version), spec=spec_text)
+
+
+def load(folder: RunFolder, network: Network) -> tuple[Weights, TaskSpec]:
+    path = path_of(folder, network)
+    if not path.is_file():
+        raise BadInputError(f"{folder.path} has no learned {network}")
+    arrays, metadata = _read(path, "version", "spec")
+    spec = TypeAdapter(TaskSpec).validate_python(json.loads(metadata["spec"], object_hook=upgraded))
+    return Weights(int(metadata["version"]), arrays), spec
+
+
+def save_training(folder: RunFolder, training: Training) -> None:
+    """In one file, so that a crash can't leave its parts out of step."""
+    roles = {"learner": training.learner, "fitter": training.fitter}
+    arrays = {f"{role}/{name}": array for role, state in roles.items() for name, array in state.items()}
+    _write(folder.training, arrays, position=TypeAdapter(Position).dump_json(training.position).decode())
+
+
+def load_training(folder: RunFolder) -> Training | None:
+    if not folder.training.exists():
+        return None
+    arrays, metadata = _read(folder.training, "position")
+    roles: dict[str, State] = {"learner": {}, "fitter": {}}
+    for key, array in arrays.items():
+        role, _, name = key.partition("/")
+        roles[role][name] = array
+    return Training(TypeAdapter(Position).validate_json(metadata["position"]), **roles)
+
+
+def save_replay_part(folder: RunFolder, number: int, part: State) -> None:
+    folder.replay.mkdir(exist_ok=True)
+    _write(folder.replay / f"{number}.safetensors", part, durable=False)
+
+
+def load_replay_part(folder: RunFolder, number: int) -> State:
+    return _read(folder.replay / f"{number}.safetensors")[0]
+
+
+def discard_replay(folder: RunFolder) -> None:
+    shutil.rmtree(folder.replay, ignore_errors=True)

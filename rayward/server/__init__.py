@@ -1,0 +1,1 @@
+"""A run's HTTP server, its links, and those who follow it from outside."""

@@ -1,0 +1,50 @@
+"""About how large a run's networks are, worked out without loading torch."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rayward.config.schema import Config
+from rayward_core.specs import TaskSpec
+
+
+class Size(NamedTuple):
+    weights: int
+    activations: int
+    """For one row, its inputs included."""
+    products: int
+    """The multiplications in one row's forward pass."""
+
+
+def networks(config: Config, spec: TaskSpec) -> int:
+    """How many of about the policy's size are trained: beside it there may be a critic, or two."""
+    return 2 if config.on_policy else 3 if spec.continuous else 1
+
+
+def of_policy(config: Config, spec: TaskSpec) -> Size:
+    if config.algorithm_name == "tabular":
+        return Size(spec.states * spec.actions, spec.actions, spec.actions)
+    return _of_network(spec, config.learner.convolutions, [*config.learner.hidden, spec.actions])
+
+
+def of_reward(config: Config, spec: TaskSpec) -> Size:
+    settings = config.reward_model
+    member = _of_network(spec, settings.convolutions, [*settings.hidden, 1], spec.actions * settings.sees_actions)
+    return Size(*(settings.members * amount for amount in member))
+
+
+def _of_network(spec: TaskSpec, convolutions: Sequence[tuple[int, int, int]], widths: list[int], more: int = 0) -> Size:
+    """`more` is the features that join the encoder's."""
+    weights, activations, products, features = 0, more, 0, more
+    for part in spec.parts:
+        channels, *sides = part.input_shape(spec.stack)
+        activations += channels * math.prod(sides)
+        for filters, kernel, stride in convolutions if sides else ():
+            sides = [max(0, math.ceil((side - kernel) / stride)) + 1 for side in sides]
+            weights += channels * filters * kernel**2
+            products += channels * filters * kernel**2 * math.prod(sides)
+            activations += (channels := filters) * math.prod(sides)
+        features += channels * math.prod(sides)
+    dense = sum(inputs * outputs for inputs, outputs in itertools.pairwise([features, *widths]))
+    return Size(weights + dense, activations + sum(widths), products + dense)

@@ -1,0 +1,56 @@
+"""What makes a run reproducible: replies are taken in an order that the settings decide, and the clock doesn't.
+
+Each role does its calls in the order that they were made, and the pacer is a pure function, so the order of the
+replies is all that differs between two runs. Here each call is given the time at which it would end by a rough
+estimate, and replies are taken by those times. The roles still work at once, and a poor estimate costs only waiting.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from rayward.supervisor import sizes
+from rayward.supervisor.job import Job
+from rayward.supervisor.workers import Call, Ref, Worker
+
+CALL_SECONDS = 1e-3
+UPDATE_SECONDS = 8e-4
+"""What torch takes for an update however small the network is."""
+STEP_SECONDS = 5e-5
+PICTURE_STEP_SECONDS = 5e-4
+PRODUCTS_PER_SECOND = 1e10
+PASSES_PER_UPDATE = 4
+
+
+def _seconds_per_unit(job: Job) -> dict[str, float]:
+    """Estimates for each unit of a call's `size`, by its method."""
+    config, spec, fitting = job.config, job.task.spec, job.config.reward_model
+    acting = sizes.of_policy(config, spec).products / PRODUCTS_PER_SECOND
+    scoring = sizes.of_reward(config, spec).products / PRODUCTS_PER_SECOND * config.learns_reward
+    step = (PICTURE_STEP_SECONDS if spec.has_pictures else STEP_SECONDS) + acting + scoring
+    row = sizes.networks(config, spec) * (UPDATE_SECONDS / config.learner.batch_size + PASSES_PER_UPDATE * acting)
+    update = 2 * UPDATE_SECONDS + PASSES_PER_UPDATE * 2 * fitting.batch_size * config.labeling.segment_steps * scoring
+    return {"collect": step, "learn": row, "fit": fitting.updates_per_label * update, "score": scoring}
+
+
+class Timetable:
+    def __init__(self, job: Job) -> None:
+        self._per_unit, self._now = _seconds_per_unit(job), 0.0
+        self._free_at: defaultdict[Worker, float] = defaultdict(float)
+        self._ends: dict[Ref, float] = {}
+        self.charged_seconds: defaultdict[tuple[str, str], float] = defaultdict(float)
+
+    def _seconds(self, call: Call) -> float:
+        return CALL_SECONDS + call.size * self._per_unit.get(call.method, 0)
+
+    def book(self, ref: Ref, call: Call) -> None:
+        end = max(self._now, self._free_at[call.worker]) + self._seconds(call)
+        self._ends[ref] = self._free_at[call.worker] = end
+
+    def awaited(self, calls: Mapping[Ref, Call]) -> list[Ref]:
+        """Those that may end now: any that is aside, and of the rest the one that is due first."""
+        timed = [ref for ref, call in calls.items() if not call.aside]
+        return [ref for ref, call in calls.items() if call.aside] + sorted(timed, key=self._ends.__getitem__)[:1]
+
+    def close(self, ref: Ref, call: Call) -> None:
+        self._now = self._ends.pop(ref)
+        self.charged_seconds[call.worker.role, call.method] += self._seconds(call)
