@@ -15,3 +15,5 @@ WORKDIR /home/ray
 # Without these Ray's head asks the clouds' metadata servers where it is, and posts a usage report.
 RUN echo '{}' > ray_bootstrap_config.yaml
 ENV RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9 RAYWARD_RUNS=/runs
+# At Ray's usual 15, any other program on the node starves the roles.
+ENV RAY_worker_niceness=0

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from actors.actor import Actor, Assignment
-from actors.environments.atari import SCORE_BOXES
+from actors.environments.atari import SCORE_BOXES, Atari
 from actors.settings import ActorSettings, EnvSettings
 from actors.task import Task
 from rayward_core.errors import BadInputError
@@ -68,3 +68,14 @@ def test_the_score_is_hidden_from_frames_and_clips():
 def test_a_box_outside_the_screen_is_refused():
     with pytest.raises(BadInputError, match="210x160"):
         game("ALE/Pong-v5", hidden_boxes=((0, 10, 0, 210),))
+
+
+def test_every_game_starts_and_gives_frames_and_pictures():
+    ids = [name for name in gymnasium.registry if name.startswith("ALE/")]
+    screens = set()
+    for env_id in ids:
+        env = Atari(EnvSettings(id=env_id), gymnasium.registry[env_id]).make(render=True)
+        assert play(env, [0, 1]).shape == (2, 42, 40), env_id
+        screens.add(env.render().shape)
+    assert len(ids) > 100
+    assert screens > {(210, 160, 3), (250, 160, 3)}

@@ -1,17 +1,21 @@
+import functools
+
 import cv2
 import gymnasium
 import numpy as np
 import pytest
 
 from actors.actor import Actor, Assignment
+from actors.cameras import photograph
 from actors.recording import Recording
 from actors.settings import ActorSettings, EnvSettings
 from actors.spaces.leaves import shrink
 from actors.task import Task
 from rayward.launch import preflight
 from rayward.launch.compose import compose
+from rayward.supervisor.job import ROLE_DEFAULTS
 from rayward_core.errors import BadInputError
-from tests.support import samples
+from tests.support import samples, sights
 
 
 def filmed(task, steps, segment_steps):
@@ -59,3 +63,30 @@ def test_an_atari_clip_shows_the_frames_that_are_trained_on_despite_sticky_actio
 def test_an_environment_that_cannot_render_is_refused_with_the_fix():
     with pytest.raises(BadInputError, match=r"render_mode='rgb_array'.*scripted --teacher"):
         preflight.check(*compose(f"{samples.TASKS}:Corridor", {}))
+
+
+@pytest.mark.parametrize(
+    "paint",
+    [
+        lambda picture: picture / 255,
+        lambda picture: picture.astype(np.float32),
+        lambda picture: picture.astype(np.int64).tolist(),
+        lambda picture: picture[..., 0] / 255,
+        lambda picture: np.dstack([picture, np.full((32, 32), 255, np.uint8)]),
+    ],
+    ids=["from 0 to 1", "floats to 255", "a list", "grey", "with alpha"],
+)
+def test_a_picture_reads_the_same_in_any_usual_form(paint):
+    painted, plain = sights.Side(paint=paint), sights.Side()
+    painted.reset(seed=0), plain.reset(seed=0)
+    assert np.array_equal(photograph(painted), plain.render())
+
+
+def test_an_environment_that_draws_nothing_is_refused():
+    with pytest.raises(BadInputError, match="only blank pictures"):
+        preflight.check(*compose(functools.partial(sights.Side, paint=lambda picture: picture * 0 + 30), {}))
+
+
+def test_the_roles_video_driver_lets_environments_draw(monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", ROLE_DEFAULTS["SDL_VIDEODRIVER"])
+    assert filmed(compose(sights.Shy, {})[1], 5, 5)[1].max() > 150

@@ -3,8 +3,11 @@ import pytest
 from gymnasium import spaces
 
 from actors.spaces.actions import actions_of
+from actors.spaces.leaves import shrink
 from actors.spaces.observations import observations_of
+from rayward.launch.compose import compose
 from rayward_core.errors import BadInputError
+from tests.support import sights
 
 
 def test_a_discrete_observation_counts_from_its_start():
@@ -51,3 +54,54 @@ def test_continuous_actions_span_their_own_bounds_and_never_pass_them():
     decoded = actions.decode(np.array([[-1, 1], [0, 0.5], [7, -7]]))
     assert [action.tolist() for action in decoded] == [[[2, 30]], [[3, 20]], [[4, -10]]]
     assert actions.encode(decoded[1]).tolist() == [0, 0.5]
+
+
+@pytest.mark.parametrize("shape", [(96, 96), (36, 50), (32, 32), (210, 160)])
+def test_pictures_shrink_and_grow_as_opencv_has_it(shape):
+    image = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
+    frame = observations_of(spaces.Box(0, 255, shape, np.uint8), (42, 40)).encode(image)
+    assert frame[0] == pytest.approx(shrink(image.astype(np.float32), (42, 40)), abs=0.51)
+
+
+def test_each_array_keeps_its_name_beside_a_picture_of_many_channels():
+    env = sights.TwoSenses()
+    seen, _ = env.reset(seed=0)
+    observations = observations_of(env.observation_space, (9, 8), flatten=False)
+    assert [(part.name, part.shape) for part in observations.parts] == [("arm.switch", (2,)), ("camera", (6, 9, 8))]
+    frame = observations.encode(seen)
+    assert frame["camera"][:, 4, 4].tolist() == (255 * seen["camera"][18, 16]).tolist()
+    assert frame["arm.switch"].argmax() == seen["arm"]["switch"] - 1
+
+
+def test_pictures_that_the_environment_has_stacked_become_channels():
+    stacked = np.arange(12, dtype=np.uint8).reshape(4, 1, 1, 3) * np.ones((4, 32, 32, 3), np.uint8)
+    frame = observations_of(spaces.Box(0, 255, stacked.shape, np.uint8), (2, 2), flatten=False).encode(stacked)
+    assert frame[:, 0, 0].tolist() == list(range(12))
+
+
+PICTURE = spaces.Box(0, 255, (48, 88, 3), np.uint8)
+LARGEST = np.finfo(np.float32).max
+
+
+@pytest.mark.parametrize(
+    ("factory", "cause"),
+    [
+        (sights.seeing(PICTURE, np.zeros((88, 48, 3), np.uint8)), r"shape \(88, 48, 3\), but its space says \(48, 88"),
+        (sights.seeing(PICTURE, np.zeros((3, 48, 88), np.uint8)), "has the shape"),
+        (sights.seeing(spaces.Dict(eye=PICTURE), {"eye": np.zeros((88, 48, 3))}), "observation.eye has the shape"),
+        (sights.seeing(spaces.Box(0, 1, (32, 32)), np.full((32, 32), 200)), "runs from 200 to 200"),
+        (sights.seeing(PICTURE, np.full((48, 88, 3), 0.5)), "it would be black"),
+        (sights.seeing(spaces.Dict(gear=spaces.Discrete(3)), {"gear": -1}), "outside its space"),
+        (sights.acting(spaces.Box(-LARGEST, LARGEST)), "env.action_bounds"),
+        (sights.acting(spaces.Box(0, 1e10)), "env.action_bounds"),
+    ],
+)
+def test_what_would_be_misread_is_refused(factory, cause):
+    with pytest.raises(BadInputError, match=cause):
+        compose(factory, {})
+
+
+def test_bounds_that_stand_in_for_none_are_not_taken_at_their_word():
+    _, task = compose(sights.acting(spaces.Box(-LARGEST, LARGEST)), {"env.action_bounds": [-2, 2]})
+    assert np.ravel(task.actions.decode(np.array([[0.5], [-9]]))).tolist() == [1, -2]
+    assert observations_of(spaces.Box(0, LARGEST, (32, 32)), (8, 8)).encode(np.full((32, 32), 7.0)).max() == 7

@@ -4,7 +4,9 @@ import pytest
 from labeling.sampler import Sampler
 from labeling.settings import LabelingSettings
 from labeling.teachers import SCRIPTED
-from rayward_core.preferences import Candidate
+from labeling.teachers.person import Person
+from rayward_core.errors import BadInputError
+from rayward_core.preferences import Candidate, Clip
 from tests.support.samples import segment
 
 
@@ -56,3 +58,22 @@ def test_a_shortage_reuses_segments_and_scripted_labels_say_what_they_are():
         assert first != second
         assert (label.pair_id, label.labeller, label.scripted) == (pair.id, "oracle", True)
         assert label.choice == ("first" if first > second else "second")
+
+
+def filming(film, segments):
+    made = Sampler(LabelingSettings(), SplitOnSeven(), 0, Person(), film)
+    made.offer([Candidate(segment(number), np.array([]), scene=number) for number in range(segments)])
+    return made
+
+
+def test_a_blank_clip_is_never_put_to_a_person():
+    made = filming(lambda scene: Clip(b"", 1, 1, 1) if scene % 3 else None, 60)
+    rounds = [made.ask(2, step=0) for _ in range(40)]
+    assert {number % 3 for asked in rounds for number in numbers(asked.pairs)} == {1, 2}
+    assert {len(pair.clips) for asked in rounds for pair in asked.pairs} == {2}
+    assert sum(asked.blank for asked in rounds) <= 20, "each is thrown away once"
+
+
+def test_nothing_but_blank_clips_ends_the_run_with_the_cause():
+    with pytest.raises(BadInputError, match="blank clips in a row"):
+        filming(lambda scene: None, 300).ask(60, step=0)

@@ -15,7 +15,7 @@ from labeling.store.redis import RedisLog
 from labeling.store.sqlite import SqliteLog
 from rayward_core.errors import BadInputError
 from rayward_core.preferences import Label
-from rayward_core.secrecy import without_password
+from rayward_core.secrecy import without_credentials, without_password
 from tests.support.processes import eventually
 from tests.support.samples import pair
 
@@ -106,3 +106,8 @@ def test_a_foreign_or_newer_database_is_refused(tmp_path):
 def test_no_password_survives_in_an_address(password, user):
     expected = f"redis://{user and 'user@'}host:1/2"
     assert without_password(f"redis://{user}:{password}@host:1/2?password=more") == expected
+
+
+def test_a_user_name_is_kept_for_later_but_not_shown_in_a_refusal():
+    assert without_password("redis://alice@host:1/2") == "redis://alice@host:1/2"
+    assert without_credentials("redis://alice@host:1/2") == "redis://host:1/2"

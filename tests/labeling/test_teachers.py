@@ -1,11 +1,13 @@
+import itertools
 from collections import Counter
 
 import numpy as np
 import pytest
 
 from labeling.teachers import SCRIPTED, FunctionTeacher, find_teacher
+from labeling.teachers.function import FAILURES_PROVEN, Answerer, Failure, compares
 from rayward_core.errors import BadInputError
-from rayward_core.preferences import Candidate
+from rayward_core.preferences import Candidate, Question
 from tests.support.samples import TASKS, segment
 
 
@@ -58,3 +60,23 @@ def test_a_score_that_is_not_a_number_is_refused(score):
 def test_an_exception_names_the_users_line():
     with pytest.raises(BadInputError, match=r"the teacher raised KeyError: 'missing' \(.*tasks.py, line \d+\)"):
         answers(find_teacher(f"{TASKS}:broken_teacher"), [0], [1])
+
+
+@pytest.mark.parametrize(("answer", "expected"), [("first", "first"), (" Tie\n", "tie"), (None, "skip")])
+def test_a_function_that_compares_gives_the_answer_itself(answer, expected):
+    teacher = FunctionTeacher(compares(lambda first, second: answer))
+    assert (teacher(0, 1), teacher.needs.pictures) == (expected, True)
+    assert not FunctionTeacher(compares(pictures=False)(max)).needs.pictures
+
+
+def test_a_failure_costs_one_question_and_only_a_long_row_of_them_ends_the_run(monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+    replies = itertools.chain(["first", "left"], ["tie"], itertools.repeat("no idea"))
+    answerer = Answerer(FunctionTeacher(compares(lambda first, second: next(replies))))
+    questions = [Question(None, (Candidate(segment(), (), "playback"),) * 2)] * 5
+    first, failure = answerer.answer(questions, seconds=9)
+    assert (first, "answered 'left'" in failure.cause) == ("first", True)
+    assert answerer.answer(questions, seconds=0) == ["tie"]
+    assert all(isinstance(answerer.answer(questions, 9)[0], Failure) for _ in range(FAILURES_PROVEN - 1))
+    with pytest.raises(BadInputError, match=r"'no idea'.*failures in a row"):
+        answerer.answer(questions, 9)

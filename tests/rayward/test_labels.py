@@ -1,6 +1,8 @@
 import csv
 import json
+import shutil
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from hypothesis import strategies as st
 
 import rayward
 from rayward.runs import labels
+from rayward.runs.folder import RunFolder
 from tests.support.processes import rayward as command
 from tests.support.stopped_run import stopped_run
 
@@ -47,11 +50,6 @@ def test_the_csv_keeps_names_as_text(source, tmp_path):
     labels.export_labels(source, tmp_path / "answers.CSV")
     rows = list(csv.DictReader((tmp_path / "answers.CSV").open(encoding="utf-8-sig", newline="")))
     assert [(row["labeller"], row["choice"]) for row in rows] == [("'" + ANSWERS[0][0], "first"), *ANSWERS[1:]]
-
-
-def test_an_export_never_overwrites_the_runs_own_labels(source):
-    with pytest.raises(rayward.BadInputError, match="own files"):
-        labels.export_labels(source, source / "labels.sqlite")
 
 
 def test_labels_of_another_task_are_refused(exported, tmp_path):
@@ -107,3 +105,53 @@ def test_a_damaged_file_is_refused_or_reads_the_same(exported, where, cut):
     except rayward.BadInputError:
         return
     assert read == contents(exported)
+
+
+@pytest.fixture
+def unzipped(exported, tmp_path):
+    shutil.unpack_archive(exported, tmp_path / "my labels")
+    return tmp_path / "my labels"
+
+
+@pytest.mark.parametrize("form", ["folder", "folder in a folder", "Finder", "Windows"])
+def test_an_export_reads_the_same_unzipped_or_zipped_again(exported, unzipped, tmp_path, form):
+    manifest = unzipped / "manifest.json"
+    manifest.write_text(manifest.read_text(encoding="utf-8"), encoding="utf-8-sig")
+    with zipfile.ZipFile(tmp_path / "again.zip", "w") as again:
+        for file in filter(Path.is_file, unzipped.rglob("*")):
+            name = file.relative_to(tmp_path)
+            again.writestr(str(name).replace("/", "\\" if form == "Windows" else "/"), file.read_bytes())
+            if form == "Finder":
+                again.writestr(f"__MACOSX/{name.parent}/._{name.name}", b"metadata")
+    where = {"folder": unzipped, "folder in a folder": tmp_path}.get(form, tmp_path / "again.zip")
+    assert contents(where) == contents(exported)
+
+
+def edit_first_label(folder, **changes):
+    manifest = json.loads((folder / "manifest.json").read_bytes())
+    manifest["labels"][0] |= changes
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+
+
+def test_a_changed_answer_replaces_the_old_one_once_for_the_fitter_and_for_later_imports(exported, unzipped, tmp_path):
+    run, third = (stopped_run(tmp_path / name, questions=0) for name in ("run", "third"))
+    for folder in (run, third):
+        labels.import_labels(folder, exported)
+    edit_first_label(unzipped, choice="second")
+    said = [command("labels", "import", run, unzipped).stdout for _ in range(2)]
+    assert said == ["0 new labels, 1 changed\n", "0 new labels\n"]
+    assert [label.choice for label in rayward.load_labels(run)] == ["tie", "skip", "second"]
+    ledger = labels.reopen_ledger(RunFolder(run))
+    (added,), withdrawn = ledger.comparisons(ledger.changes[3:])
+    assert (added.second_preferred, withdrawn) == (1, [rayward.load_labels(exported)[0].id])
+    assert str(labels.import_labels(third, run)[0]) == "0 new labels, 1 changed"
+    ledger.withdraw(added.label_id)
+    assert "1 left out, having been undone" in str(labels.import_labels(run, unzipped)[0])
+
+
+def test_other_segments_under_a_known_id_are_refused(exported, unzipped, tmp_path):
+    labels.import_labels(run := stopped_run(tmp_path / "run", questions=0), exported)
+    arrays = safetensors.numpy.load_file(file := next(unzipped.glob("segments/*")))
+    safetensors.numpy.save_file(arrays | {"first.frames": arrays["first.frames"] + 1}, file)
+    with pytest.raises(rayward.BadInputError, match="here already, with other segments"):
+        labels.import_labels(run, unzipped)

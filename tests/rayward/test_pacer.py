@@ -1,5 +1,6 @@
 """The pacer drives a model of the roles, whose work ends in a random order."""
 
+import itertools
 import random
 
 import pytest
@@ -208,3 +209,12 @@ def test_a_quarter_of_the_labels_come_up_front_and_the_rate_then_halves_as_in_th
 
     assert [schedule.labels_due(config, step, Extension()) for step in (1000, 10**7)] == [25_000, 10**5]
     assert rate(2 * 10**6) / rate(0) == pytest.approx(0.5, abs=0.01)
+
+
+def test_after_an_extension_labels_and_the_step_size_go_on_from_where_they_were():
+    before, after = schema.build(USUAL), schema.build({"run.steps": 40_000, "labeling.labels": 300})
+    since = schedule.extension_at(before, 20_000, Extension())
+    assert [schedule.labels_due(after, step, since) for step in (20_000, 28_000, 36_000)] == [200, 250, 300]
+    rates = [schedule.learning_rate(after, step, since) for step in range(20_000, 40_001, 200)]
+    assert rates[0] == rates[-1] == schedule.learning_rate(before, 20_000, Extension()) == pytest.approx(4e-5)
+    assert max(abs(later - earlier) for earlier, later in itertools.pairwise(rates)) < 2.1e-5

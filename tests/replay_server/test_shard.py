@@ -169,3 +169,12 @@ def test_a_shard_restored_in_parts_holds_the_same_transitions_and_priorities(len
         part, key = original.get_state(key, most_bytes)
     assert restored.report().priority_mass == pytest.approx(original.report().priority_mass)
     np.testing.assert_equal(restored.get_state(0, 10**6)[0], original.get_state(0, 10**6)[0])
+
+
+@pytest.mark.parametrize("stack", [1, 4])
+def test_it_holds_its_capacity_when_episodes_become_short(stack):
+    replay, numbers, held = shard(stack, capacity=400), itertools.count(), []
+    for steps in [4] * 130 + [1] * 300:
+        held.append(replay.add(pack([stretch(numbers, [1] * steps, stack) for _ in range(8 // steps)])).transitions)
+    assert min(held[-150:]) >= 380
+    assert replay.report().priority_mass == held[-1]

@@ -8,9 +8,10 @@ from collections import defaultdict, deque
 import torch
 
 from labeling.desk import Desk
-from rayward.launch import preflight
+from rayward.launch import preflight, resumption
 from rayward.launch.compose import compose
 from rayward.launch.new_run import create_run
+from rayward.runs.folder import RunFolder
 from rayward.runs.labels import open_ledger
 from rayward.supervisor.metrics import MetricsLog
 from rayward.supervisor.run import Run
@@ -60,8 +61,17 @@ class InlineWorkers(WorkerGroup):
 
 def train_inline(env, out, settings):
     """Returns the summary, and leaves a run folder as `rayward.train` does."""
-    job = preflight.check(*compose(env, settings | {"learner.threads": 1, "run.keep_replay": False}))
-    folder = create_run(job, out, time.time())
+    job = preflight.check(*compose(env, {"learner.threads": 1, "run.keep_replay": False} | settings))
+    return _run(job, create_run(job, out, time.time()))
+
+
+def resume_inline(run, changes):
+    job = resumption.plan(folder := RunFolder.open(run), changes)
+    resumption.reopen(job, folder, time.time())
+    return _run(job, folder)
+
+
+def _run(job, folder):
     first, metrics, desk = folder.read_status(), MetricsLog(folder, job), None
 
     def status():
@@ -75,5 +85,5 @@ def train_inline(env, out, settings):
             resources.callback(desk.ledger.close)
         run = Run(job, InlineWorkers(job), folder, desk, threading.Event())
         assert run.train(lambda steps: metrics.note(steps, status))
-        folder.write_status(status() | {"state": "finished", "notices": metrics.notices()})
+        folder.write_status(status() | {"state": "finished", "notices": first["notices"] + metrics.notices()})
     return folder.read_status()
