@@ -252,11 +252,10 @@ def export(run: Run, file: Annotated[Path, typer.Argument(metavar="FILE.onnx")])
     from rayward.runs.outputs import Output
 
     RunFolder.open(run)
-    output = Output.at(file, "export")
-    from rayward.results.export import export_policy
+    Output.at(file, "export")
     from rayward.results.policy import load_policy
 
-    print(export_policy(load_policy(run), output))
+    print(load_policy(run).export(file))
 
 
 @app.command()

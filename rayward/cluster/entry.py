@@ -51,6 +51,8 @@ def train(folder: RunFolder) -> bool:
     with folder.owned():
         transfer.copy_run(RunFolder(ROOT / "run"), arriving := folder.path / f".{os.getpid()}")
         transfer.move_in(arriving, folder)
+        # Where the head shares the user's disk, this folder would otherwise pass for a copy of theirs.
+        folder.write_record(path=str(folder.path))
         # This machine's clock may differ from the user's.
         status = json.loads(folder.summary.read_bytes())
         folder.write_status(status | {"started": time.time() - status["wall_seconds"]})

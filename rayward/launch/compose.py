@@ -32,7 +32,7 @@ def compose(env: Any, asked: Layer) -> tuple[Config, Task]:
     # A picture needs its convolutions, and an encoder of the user's wants each array by its name.
     named = task.holds_pictures or bool(draft.learner.encoder)
     reading = {"env.flatten": not named, "reward_model.encoder": draft.learner.encoder}
-    if named:
+    if task.holds_pictures and not task.spec.has_pictures:
         task = _task_for(schema.build(reading | inherited | asked), task)
     defaults = reading | defaults_for(task, draft, asked.keys()) | inherited
     config = schema.build(defaults | asked)

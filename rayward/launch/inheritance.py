@@ -6,6 +6,7 @@ from rayward.config.schema import Config
 from rayward.runs import checkpoints, labels
 from rayward.runs.folder import RunFolder
 from rayward_core.settings import Layer
+from rayward_core.specs import WHOLE
 from rayward_core.tasks import TaskRecord
 
 
@@ -26,7 +27,7 @@ def settings_from_sources(draft: Config, task: Task) -> Layer:
     for source in _sources(draft).values():
         layer |= {"env.ending": source.ending} if source.ending else {}
         layer |= {"env.frame_stack": source.spec.stack}
-        layer |= {"env.flatten": len(source.spec.parts) == 1 and not source.spec.has_pictures}
+        layer |= {"env.flatten": source.spec.parts[0].name == WHOLE and not source.spec.has_pictures}
         if source.hidden_boxes is not None and source.name == task.record.name:
             layer["env.hidden_boxes"] = source.hidden_boxes
     if draft.run.reward_from:

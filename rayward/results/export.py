@@ -12,7 +12,8 @@ from torch import Tensor, nn
 from actors.evaluation import first_steps
 from actors.spaces.actions import BoxActions
 from actors.spaces.leaves import Flattened, Vector
-from rayward.results.policy import Policy
+from actors.task import Task
+from learner.acting import NetworkPolicy
 from rayward.runs.outputs import Output
 from rayward_core.errors import BadInputError, RaywardError
 
@@ -27,9 +28,9 @@ LEAST_AGREEMENT = 0.98
 
 
 class _Deployed(nn.Module):
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, task: Task, policy: NetworkPolicy) -> None:
         super().__init__()
-        self.network, self._task = policy.network.network, policy.task
+        self.network, self._task = policy.network, task
 
     def forward(self, *arrays: Tensor) -> Tensor:
         task = self._task
@@ -52,14 +53,14 @@ def _input_type(leaf: Vector) -> type:
     return np.uint8 if leaf.kind == "image" and leaf.space.dtype == np.uint8 else np.float32
 
 
-def export_policy(policy: Policy, output: Output) -> str:
+def export_policy(task: Task, policy: NetworkPolicy, output: Output) -> str:
     """Writes the model only once ONNX Runtime has been seen to act as the policy does. Returns what it takes."""
-    task, inputs = policy.task, dict[str, np.ndarray]()
-    steps = first_steps(task, policy.network, CHECKED_STEPS)
+    inputs: dict[str, np.ndarray] = {}
+    steps = first_steps(task, policy, CHECKED_STEPS)
     for number, leaf in enumerate(task.observations.leaves):
         stacks: np.ndarray = np.array([[arrays[number] for arrays in step.given] for step in steps], _input_type(leaf))
         inputs[leaf.name] = stacks if task.spec.stack > 1 else stacks[:, 0]
-    model = _convert(_Deployed(policy).eval(), inputs, output.mark)
+    model = _convert(_Deployed(task, policy).eval(), inputs, output.mark)
     actions, chosen = _run(model, inputs), [step.action for step in steps]
     gaps = abs(actions - np.array(task.actions.decode(np.array(chosen)))).reshape(CHECKED_STEPS, -1)
     agreed = (gaps <= (2 * TOLERANCE * task.actions.reach if isinstance(task.actions, BoxActions) else 0)).all(1).sum()

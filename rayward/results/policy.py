@@ -21,6 +21,7 @@ from rayward.runs.folder import RunFolder
 from rayward.runs.outputs import Output
 from rayward_core.errors import BadInputError
 from rayward_core.experience import Episode
+from rayward_core.user_code import blaming
 from rayward_core.weights import Weights
 
 Code = Callable[..., Any] | str | None
@@ -30,11 +31,11 @@ Code = Callable[..., Any] | str | None
 def restored(
     run: str | os.PathLike[str], network: checkpoints.Network, **given: Code
 ) -> Iterator[tuple[Config, Task, Weights]]:
-    """Its block builds the network, which may import the user's encoder."""
+    """Its block builds and loads the network, which may hold the user's encoder."""
     folder, call = RunFolder.open(run), f"load_{network}"
     weights, spec = checkpoints.load(folder, network)
     config = folder.read_config(objects.layer_of(folder, given, call))
-    with objects.advising(config, call):
+    with objects.advising(config, call), blaming(f"loading the {network}"):
         task = Task(config.env)
         task.check_unchanged(spec)
         yield config, task, weights
@@ -81,11 +82,19 @@ class Policy:
         with output.writing() as stream:
             video.film(self.task, self.network, seed, stream, Path(file).suffix[1:].lower(), output.mark)
 
+    def export(self, file: str | os.PathLike[str]) -> str:
+        """Writes the ONNX model of `rayward export`, and returns a description of its inputs and output."""
+        output = Output.at(file, "export")
+        # Imported late, because it changes the process's environment for ONNX Runtime.
+        from rayward.results.export import export_policy
+
+        return export_policy(self.task, self.network, output)
+
 
 def load_policy(run: str | os.PathLike[str], *, env: Code = None, encoder: Code = None) -> Policy:
     """The policy of a run's latest checkpoint. `env` and `encoder` are for a run that was given them as objects."""
     with restored(run, "policy", env=env, encoder=encoder) as (config, task, weights):
         # In fp32 it acts the same on every machine, and as its ONNX model does.
         network = NetworkPolicy(task.spec, dataclasses.replace(config.learner, precision="fp32"), config.algorithm)
-    network.load(weights)
+        network.load(weights)
     return Policy(task, network)

@@ -80,7 +80,7 @@ def load_reward(run: str | os.PathLike[str], *, env: Code = None, encoder: Code 
     """The reward ensemble of a run's latest checkpoint. The keywords are those of `load_policy`."""
     with restored(run, "reward", env=env, encoder=encoder) as (config, task, weights):
         predictor = RewardPredictor(task.spec, config.reward_model)
-    predictor.load(weights)
+        predictor.load(weights)
     return Reward(predictor, task.family.history_for_users(task.observations, task.spec.stack), task.actions)
 
 

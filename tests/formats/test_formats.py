@@ -88,7 +88,7 @@ def test_a_version_2_run_of_each_kind_acts_and_pays_as_it_did_and_goes_on(stored
     assert rewards == pytest.approx(expected["rewards"], abs=0.02 if policy.task.spec.has_pictures else 1e-4)
 
     before = checkpoints.load(RunFolder(run), "policy")[0].arrays
-    summary = resume_inline(run, {"run.steps": 464, "learner.learning_rate": 1e-6})
+    summary = resume_inline(run, {"run.steps": 464, "learner.learning_rate": 1e-6, "learner.max_kl": 1e-8})
     after = checkpoints.load(RunFolder(run), "policy")[0].arrays
     assert summary["env_steps"] == 464
     assert summary["updates"] > expected["updates"] or name == "dict", "that one kept no replay, and refills it"

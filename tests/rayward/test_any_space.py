@@ -7,8 +7,6 @@ import onnxruntime
 import pytest
 
 import rayward
-from rayward.results.export import export_policy
-from rayward.runs.outputs import Output
 from tests.support import spaces
 from tests.support.inline import train_inline
 
@@ -38,7 +36,7 @@ def test_it_is_learned_from_preferences_and_exported(tmp_path, observations, act
     settings["run.steps"] = 12_000 if "channels" in observations else 5000
     train_inline(f"{Path(spaces.__file__)}:Cued", tmp_path / "run", settings | {"run.eval_episodes": 0})
     policy, env = rayward.load_policy(tmp_path / "run"), spaces.Cued(**kwargs)
-    export_policy(policy, Output.at(tmp_path / "policy.onnx", "export"))
+    policy.export(tmp_path / "policy.onnx")
     model = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
     types = {"tensor(float)": np.float32, "tensor(int64)": np.int64, "tensor(uint8)": np.uint8}
     stack = policy.task.spec.stack

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -21,6 +23,16 @@ PROJECT = {
     ".env": "SECRET=1",
     "old-run/run.json": "{}",
 }
+SCRIPT = """
+import sys, rayward, pole, teacher
+seen = []
+def enough(metrics):
+    seen.append(metrics)
+    return not metrics["updates"]
+flags = {"teacher": lambda segment: teacher.upright(segment), "callback": enough, "address": sys.argv[1]}
+summary = rayward.train(lambda: pole.make(), labels=40, steps=10**6, out="../objects", **flags)
+print(summary["state"], "q_loss" in seen[-1])
+"""
 
 
 @pytest.fixture
@@ -71,13 +83,23 @@ def test_a_run_is_sent_to_a_cluster_scaled_onto_a_new_node_outlives_a_dead_one_a
 
         summary = read_json(run / "summary.json")
         assert (summary["env_steps"], summary["labels"], len(rayward.load_labels(run))) == (90_000, 200, 200)
-        assert summary["restarts"] >= 1
+        assert (summary["restarts"] >= 1, [notice for notice in summary["notices"] if "copy" in notice]) == (True, [])
         assert summary["eval_return"] >= 300
         assert "200 labels" in (run / "supervisor.log").read_text()
 
         resumed = command("resume", run, "--steps", 92_000, "--address", cluster.address, cwd=project)
         assert resumed.stdout.startswith("finished: 92,000"), resumed.stderr
         assert read_json(run / "summary.json")["replay_transitions"] > 10_000
+        assert read_json(run / "summary.json")["eval_return"] >= 300
+
+        script = subprocess.run(
+            [sys.executable, "-c", SCRIPT, cluster.address],
+            cwd=project,
+            env=os.environ | ACCESS,
+            capture_output=True,
+            text=True,
+        )
+        assert script.stdout.split() == ["stopped", "True"], script.stderr
 
 
 def test_hidden_files_and_other_runs_stay_at_home_and_too_much_is_refused(project, monkeypatch):

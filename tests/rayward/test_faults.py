@@ -78,8 +78,13 @@ def test_a_killed_supervisor_resumes_with_its_schedules_where_they_were(tmp_path
         saved, earlier, labels = position.steps, labels, [label.id for label in rayward.load_labels(tmp_path)]
         assert labels[: len(earlier)] == earlier
         arguments = ["resume", tmp_path]
-    summary = rayward.resume(tmp_path, steps=saved + 4000, quiet=True)
-    assert (summary["state"], summary["labels"], summary["replay_transitions"]) == ("finished", 200, 4000)
+    summary = rayward.resume(tmp_path, steps=steps - 1000, quiet=True)
+    assert (summary["state"], summary["labels"], summary["replay_transitions"]) == (
+        "finished",
+        200,
+        steps - 1000 - saved,
+    )
+    assert summary["eval_return"] >= 400
     history = [int(row["env_steps"]) for row in csv.DictReader((tmp_path / "metrics.csv").open())]
     assert history == sorted(history)
 

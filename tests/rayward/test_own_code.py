@@ -8,12 +8,12 @@ import rayward
 from tests.support.inline import train_inline
 
 PLUG_INS = Path(__file__).parents[2] / "examples" / "plug_ins.py"
-SHORT = {"labeling.teacher": "oracle", "labeling.labels": 60, "run.steps": 12_000}
+SHORT = {"labeling.teacher": "oracle", "labeling.labels": 60, "run.steps": 30_000}
 
 
 def test_a_selector_and_a_loss_of_the_users_teach_the_agent(tmp_path):
     settings = SHORT | {"labeling.selector": f"{PLUG_INS}:closest", "reward_model.loss": f"{PLUG_INS}:brier"}
-    assert train_inline("CartPole-v1", tmp_path, settings)["eval_return"] > 50
+    assert train_inline("CartPole-v1", tmp_path, settings)["eval_return"] >= 200
     assert rayward.load_labels(tmp_path)[-1].selector == "plug_ins.py:closest"
 
 

@@ -9,7 +9,6 @@ import pytest
 
 import rayward
 from rayward.launch import control, resumption
-from rayward.results.export import export_policy
 from rayward.results.report import TITLE
 from rayward.results.report.page import write_report
 from rayward.runs import labels
@@ -46,7 +45,7 @@ def test_a_run_that_has_lost_its_checkpoints_is_not_taken_over(run):
 WRITERS = {
     "labels.zip": labels.export_labels,
     "labels.csv": labels.export_labels,
-    "policy.onnx": lambda run, file: export_policy(rayward.load_policy(run), Output.at(file, "export")),
+    "policy.onnx": lambda run, file: rayward.load_policy(run).export(file),
     "report.html": lambda run, file: write_report([RunFolder(run)], Output.at(file, "report", TITLE)),
     **{
         f"clip.{kind}": lambda run, file: rayward.load_policy(run).film(file) for kind in ("mp4", "webm", "gif", "webp")
@@ -112,6 +111,6 @@ def test_added_steps_bring_labels_unless_the_user_says_otherwise(run):
 
 def test_export_leaves_no_trace_of_telemetry(run, tmp_path):
     (home := tmp_path / "home").mkdir()
-    environment = {"PATH": os.path.dirname(sys.executable), "HOME": str(home), "TMPDIR": str(home)}
+    environment = {"PATH": os.path.dirname(sys.executable), "HOME": str(home)}
     assert processes.rayward("export", run, tmp_path / "policy.onnx", env=environment).returncode == 0
     assert list(home.iterdir()) == []

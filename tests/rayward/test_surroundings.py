@@ -1,5 +1,6 @@
 """Real runs, while the things around them fail."""
 
+import gymnasium
 import os
 import resource
 import shutil
@@ -91,16 +92,11 @@ def test_on_a_full_disk_the_run_says_so_goes_on_and_waits_for_room_to_save(tmp_p
 
 
 def test_an_exception_in_a_shard_is_the_shards(tmp_path):
-    def pole():
-        import gymnasium
-
-        return gymnasium.make("CartPole-v1")
-
     class Saboteur:
         """Unpacked in every role, it breaks the first shard that is asked for a sample."""
 
         def __call__(self):
-            return pole()
+            return gymnasium.make("CartPole-v1")
 
         def __setstate__(self, state):
             from replay_server.shard import Shard
@@ -111,7 +107,7 @@ def test_an_exception_in_a_shard_is_the_shards(tmp_path):
                     raise IndexError("a fault in the shard")
                 return usual(*arguments)
 
-            Shard.sample = sample
+            Shard.sample, self.mark = sample, state["mark"]
 
     (saboteur := Saboteur()).mark = str(tmp_path / "broken")
     settings = {"run.dashboard": False, "run.eval_episodes": 0}

@@ -18,6 +18,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import rayward
 from tests.support import processes
+from tests.support.inline import train_inline
 from tests.support.processes import QUICK, alive, eventually, family_of, read_json, started
 from tests.support.samples import TASKS
 from tests.support.tasks import Corridor
@@ -60,9 +61,10 @@ def test_the_saved_policy_is_the_one_that_eval_scores_and_the_saved_reward_pays_
 
 @pytest.mark.parametrize("reuse", ["reward_from", "labels_from"])
 def test_a_later_run_can_reuse_the_reward_or_the_labels_with_no_teacher(cartpole, tmp_path, reuse):
-    summary = train("CartPole-v1", tmp_path / "run", steps=15_000, labels=0, **{reuse: cartpole[0]})
+    settings = {"run.steps": 50_000, "labeling.labels": 0, f"run.{reuse}": cartpole[0]}
+    summary = train_inline("CartPole-v1", tmp_path / "run", settings)
     assert summary["labels"] == (200 if reuse == "labels_from" else 0)
-    assert summary["eval_return"] > 60
+    assert summary["eval_return"] >= 400
 
 
 def test_a_teacher_who_prefers_falling_gets_a_pole_that_falls(tmp_path):
@@ -114,7 +116,7 @@ def test_a_teachers_exception_ends_the_run_with_the_users_line(tmp_path):
 
 
 def test_pong_runs_with_all_three_processes_at_work_until_it_is_stopped(tmp_path):
-    flags = ["--teacher", "oracle", "--labels", 60, "--actors", 2, "--shards", 2, "--set", "pacer.warmup_steps=2000"]
+    flags = ["--teacher", "oracle", "--labels", 600, "--actors", 2, "--shards", 2, "--set", "pacer.warmup_steps=8000"]
     with started("train", "PongNoFrameskip-v4", *flags, "--out", tmp_path, *QUICK) as process:
         eventually(lambda: read_json(tmp_path / "summary.json").get("updates"))
         status = json.loads(processes.rayward("status", processes.link_of(tmp_path), "--json").stdout)
@@ -126,9 +128,12 @@ def test_pong_runs_with_all_three_processes_at_work_until_it_is_stopped(tmp_path
         assert process.wait(30) == 0
     policy = rayward.load_policy(tmp_path)
     env = rayward.load_reward(tmp_path).wrap(policy.make_env())
-    observation, reward, *_ = env.step(policy(env.reset(seed=0)[0]))
-    assert observation.shape == (4, 42, 40)
-    assert 0 < abs(reward) < 10
+    observation, _ = env.reset(seed=0)
+    assert (observation.shape, policy(observation) in range(6)) == ((4, 42, 40), True)
+    steps = [env.step(action) for action in np.random.default_rng(0).integers(6, size=700)]
+    paid, true = np.array([(reward, info["env_reward"]) for _, reward, *_, info in steps]).T
+    near_a_lost_point = np.convolve(true < 0, np.ones(9), "same") > 0
+    assert paid[near_a_lost_point].mean() < paid[~near_a_lost_point].mean() - 0.5 * paid.std()
 
 
 @pytest.fixture
