@@ -45,7 +45,7 @@ class PartInput(nn.Module):
             return standard.asinh_().mul_(LINEAR_STDS)
         pixels = _channels_last(values).to(self._dtype)
         if self._centred:
-            pixels.sub_(self.centre.permute(1, 2, 0).to(self._dtype, memory_format=torch.contiguous_format))
+            pixels.sub_(self.centre.permute(1, 2, 0).contiguous().to(self._dtype))
         return pixels.mul_(self.scale).permute(0, 3, 1, 2)
 
 

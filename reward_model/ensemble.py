@@ -29,7 +29,9 @@ class RewardEnsemble(nn.Module):
             encoder_for(self.inputs.shapes, settings.encoder, settings.convolutions, self._after) for _ in range(count)
         ]
         self.encoders, width = nn.ModuleList(encoders), encoders[0].features
-        widths = [width + spec.actions * settings.sees_actions, *settings.hidden, 1]
+        self._by_output = settings.sees_actions and settings.action_outputs and not spec.continuous
+        self._by_input = settings.sees_actions and not self._by_output
+        widths = [width + spec.actions * self._by_input, *settings.hidden, 1 + spec.actions * self._by_output]
         self.layers = nn.ModuleList(MemberDense(settings.members, *sizes) for sizes in itertools.pairwise(widths))
         self.register_buffer("centre", torch.zeros(settings.members, 1))
         self.register_buffer("gain", torch.zeros(settings.members, 1))
@@ -52,7 +54,7 @@ class RewardEnsemble(nn.Module):
         else:
             own = split(inputs, actions.shape[1]) if len(actions) > 1 else [inputs] * members
             features = torch.stack([encoder(seen) for encoder, seen in zip(self.encoders, own, strict=True)])
-        if self._settings.sees_actions:
+        if self._by_input:
             # A Gaussian policy can draw past the bounds, where the environment gets the bound itself.
             spec = self._spec
             chosen = actions.clamp(-1, 1) if spec.continuous else functional.one_hot(actions.long(), spec.actions)
@@ -60,7 +62,11 @@ class RewardEnsemble(nn.Module):
         *hidden, last = self.layers
         for layer in hidden:
             features = functional.leaky_relu_(layer(features))
-        return last(features.float()).squeeze(2)
+        outputs = last(features.float())
+        if not self._by_output:
+            return outputs.squeeze(2)
+        # The first output is shared, so what doesn't depend on the action is learned once.
+        return outputs[..., 0] + outputs.gather(2, 1 + actions.long().expand(members, -1).unsqueeze(2)).squeeze(2)
 
     def normalise_on(self, raw: Tensor, centred: bool) -> None:
         """Scales each member on its own. Centring would decide whether ending an episode is good, so it is optional."""

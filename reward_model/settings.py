@@ -14,6 +14,7 @@ class RewardModelSettings:
     batch_norm: bool = setting(False, "Batch normalisation after each convolution.")
     dropout: float = setting(0.0, "Dropout after each convolution.", ge=0, lt=1)
     sees_actions: bool = setting(True, "False predicts the reward from the observation alone.")
+    action_outputs: bool = setting(False, "Each discrete action has an output of its own, and is not an input.")
     random_answers: float = setting(0.1, "The share of answers assumed to be random.", ge=0, lt=1)
     loss: str = setting("bradley_terry", "The loss on each label: bradley_terry, or FILE.py:FUNCTION.")
     outlier_weight: float = setting(1.0, "The weight of a label whose loss stands out in its batch.", ge=0, le=1)

@@ -170,7 +170,6 @@ class Atari(Family):
             "reward_model.convolutions": ((16, 4, 4),),
             "reward_model.first_epochs": 10,
             "reward_model.updates_per_label": 1,
-            "reward_model.learning_rate": 2e-3,
             "reward_model.output_penalty": 0.1,
         }
 

@@ -19,8 +19,14 @@ if TYPE_CHECKING:
 
 LONG_EPISODE = 100
 """The defaults for pictures are for episodes of at least this many steps."""
-LEAST_SHARE = 0.15
-_IN_PROPORTION = ("run.steps", "actors.epsilon_steps", "pacer.warmup_steps")
+SHORT_EPISODE = 20
+_IN_PROPORTION = (
+    "run.steps",
+    "actors.epsilon_steps",
+    "pacer.warmup_steps",
+    "reward_model.first_epochs",
+    "reward_model.updates_per_label",
+)
 
 
 def is_plain(env: Any) -> bool:
@@ -84,8 +90,10 @@ class Family:
         if not task.spec.has_pictures:
             return {}
         # A run is as long as a number of episodes, so that a short task doesn't take the minutes of a game.
-        share = max(LEAST_SHARE, (task.time_limit(LONG_EPISODE) or LONG_EPISODE) / LONG_EPISODE)
-        return {name: round(share * preset[name]) for name in _IN_PROPORTION}
+        steps = max(SHORT_EPISODE, task.time_limit(LONG_EPISODE) or LONG_EPISODE)
+        share = steps / LONG_EPISODE
+        layer = {name: type(preset[name])(round(share * preset[name], 6)) for name in _IN_PROPORTION}
+        return layer | {"labeling.segment_steps": min(preset["labeling.segment_steps"], steps // 2)}
 
     def notices(self, task: "Task", learns_reward: bool) -> list[str]:
         missing = [key for key in self.settings.unseen_rewards if key not in task.info_keys and learns_reward]

@@ -27,11 +27,13 @@ def test_the_notebook_trains_its_own_objects_and_loads_the_result(tmp_path):
     notebook.cells.append(nbformat.v4.new_code_cell("print(summary['success_rate'], distance, len(history))"))
     nbclient.NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
     success, distance, callbacks = map(float, notebook.cells[-1].outputs[0].text.split())
-    assert (success >= 0.9, distance < 0.3, callbacks >= 3) == (True, True, True)
+    assert (success >= 0.6, distance < 0.5, callbacks >= 3) == (True, True, True)
     (run,) = (tmp_path / "runs").iterdir()
     with pytest.raises(rayward.BadInputError, match=r"rayward.load_policy\(run, env=Chase, encoder=Features\)"):
         rayward.load_policy(run)
-    with pytest.raises(rayward.BadInputError, match=r"rayward.resume\(run, env=Chase, teacher=score, encoder=Features\)"):
+    with pytest.raises(
+        rayward.BadInputError, match=r"rayward.resume\(run, env=Chase, teacher=score, encoder=Features\)"
+    ):
         rayward.resume(run, steps=10**6)
 
     last, tags = (

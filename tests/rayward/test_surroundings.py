@@ -1,6 +1,5 @@
 """Real runs, while the things around them fail."""
 
-import gymnasium
 import os
 import resource
 import shutil
@@ -9,6 +8,7 @@ import subprocess
 import tempfile
 import threading
 
+import gymnasium
 import psutil
 import pytest
 
