@@ -59,7 +59,7 @@ class Actor:
         self._previewed: gymnasium.Env | None = None
 
     def _open_rollouts(self, count: int) -> list[Rollout]:
-        """Made as they are needed: in a shared round an actor plays only some."""
+        """They are made as they are needed: in a shared round an actor plays only some."""
         task, recording = self._task, self._recording
         while len(self._rollouts) < count:
             env = task.make(render=bool(recording and recording.camera))
@@ -73,7 +73,7 @@ class Actor:
     def collect(
         self, assignment: Assignment, policy: Weights | None = None, reward: Weights | None = None
     ) -> tuple[ActorReport, Chunk, list[Candidate]]:
-        """Exactly `assignment.steps` steps; random ones until there is a policy."""
+        """Plays exactly `assignment.steps` steps, at random until there is a policy."""
         if policy:
             self._policy.load(policy)
         if self._recording:

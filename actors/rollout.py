@@ -58,7 +58,7 @@ class Rollout:
         return episode
 
     def take_stretches(self) -> list[Stretch]:
-        """Everything since the last call."""
+        """Returns all steps since the last call."""
         stretches = [stretch for stretch in (*self._finished, self._stretch) if stretch.actions]
         self._finished, self._stretch = [], Stretch(self.frames)
         return stretches

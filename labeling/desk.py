@@ -40,12 +40,12 @@ def _fraction(*words: str) -> float:
 
 
 def is_swapped(pair_id: str, labeller: str) -> bool:
-    """Whether this labeller sees the second segment on the left."""
+    """Says whether this labeller sees the second segment on the left."""
     return _fraction("side", pair_id, labeller) < 0.5
 
 
 class Desk:
-    """Safe to call from any thread. Only leases live in memory alone, and losing them loses nothing."""
+    """Any thread may call it. Only leases live in memory alone, and losing them loses nothing."""
 
     def __init__(
         self, ledger: Ledger, settings: LabelingSettings, budget: int, clock: Callable[[], float] = time.monotonic
@@ -160,7 +160,7 @@ class Desk:
         return position + len(changes), *self.ledger.comparisons(changes)
 
     def history_of(self, labeller: str) -> tuple[int, str | None]:
-        """How many of this labeller's labels stand, and the id of the latest."""
+        """Returns how many of this labeller's labels stand, and the id of the latest."""
         with self._lock:
             history = self._history[labeller]
             return len(history), history[-1] if history else None

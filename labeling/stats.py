@@ -9,7 +9,7 @@ from rayward_core.preferences import Choice, Label
 
 
 def krippendorff_alpha(units: Sequence[Sequence[str]]) -> float | None:
-    """For nominal answers, each unit having two or more. None where nothing varies, since it is then undefined."""
+    """Answers are nominal, and each unit has two or more. It is None where nothing varies, being undefined."""
     totals = Counter(answer for unit in units for answer in unit)
     observed = sum(_unequal_pairs(Counter(unit)) / (len(unit) - 1) for unit in units)
     expected = _unequal_pairs(totals)

@@ -25,7 +25,7 @@ class NetworkPolicy:
 
     @torch.inference_mode()
     def outputs(self, observations: Arrays) -> torch.Tensor:
-        return self.network(self._compute.tensors(observations))
+        return self.network.forward(self._compute.tensors(observations))
 
     def __call__(self, observations: Arrays) -> np.ndarray:
         return self.network.distribution.mode(self.outputs(observations)).numpy()

@@ -32,7 +32,7 @@ class Categorical:
         return (old.softmax(1) * (old.log_softmax(1) - new.log_softmax(1))).sum(1)
 
     def fisher_times(self, outputs: Tensor, change: Tensor) -> Tensor:
-        """Each row's Fisher matrix for the outputs, times its `change`."""
+        """Multiplies each row's Fisher matrix for the outputs by its `change`."""
         odds = outputs.softmax(1)
         return odds * (change - (odds * change).sum(1, keepdim=True))
 

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 
 def select(values: Tensor, actions: Tensor) -> Tensor:
-    """Each row's value for its action."""
+    """Picks each row's value for its action."""
     return values.gather(1, actions.long().unsqueeze(1)).squeeze(1)
 
 

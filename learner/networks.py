@@ -39,11 +39,15 @@ class Network(nn.Module):
         self.head = Dense(features, width, gain=0.1)
 
     def forward(self, observations: Tensors) -> Tensor:
-        return self.outputs(self.inputs(observations))
+        return self.outputs(self.inputs.forward(observations))
 
     def outputs(self, inputs: Tensors) -> Tensor:
+        # Calling a module looks for hooks, which takes as long as a small layer does.
+        features = self.encoder.forward(inputs).to(self.inputs.dtype)
+        for layer in self.torso:
+            features = layer.forward(features)
         # The head stays in fp32: bf16's three digits are coarser than the gaps between actions.
-        return self.head(self.torso(self.encoder(inputs).to(self.inputs.dtype)).float())
+        return self.head.forward(features.float())
 
     def round_weights(self) -> None:
         """A network that is only ever loaded can round its weights once, where one in training does at every call."""

@@ -74,7 +74,7 @@ class OnPolicyLearner(Learner, ABC):
         """Improves the policy once. Returns the values from before it, and their targets."""
 
     def observe(self, *chunks: Chunk) -> tuple[LearnerReport, Weights]:
-        """For the warm-up's steps, which only show the observations' range."""
+        """Takes the warm-up's steps, which only show the observations' range."""
         chunk = Chunk.join(chunks)
         self._standardise(self._compute.tensors(self._spec.observations(chunk.frames, chunk.step_rows)))
         return LearnerReport(self.updates), self.weights()

@@ -134,7 +134,7 @@ class Judge(Protocol):
     def load(self, weights: Weights) -> None: ...
 
     def returns(self, segments: Sequence[Segment]) -> np.ndarray:
-        """Each member's return [members, segments]."""
+        """Gives each member's return [members, segments]."""
 
     def preferences(self, returns: np.ndarray) -> np.ndarray:
-        """From returns [..., 2], the probability that the second is preferred."""
+        """Turns returns [..., 2] into the probability that the second is preferred."""

@@ -95,7 +95,7 @@ class TaskSpec:
         return np.zeros(rows, sorted((part.name, part.dtype, part.shape) for part in self.parts))
 
     def arrays(self, frames: np.ndarray) -> Arrays:
-        """Each part's view of the frames."""
+        """Gives each part's view of the frames."""
         return {part.name: frames[part.name] if frames.dtype.names else frames for part in self.parts}
 
     def observations(self, frames: np.ndarray, rows: np.ndarray) -> Arrays:

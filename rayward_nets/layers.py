@@ -2,12 +2,18 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from rayward_core.errors import BadInputError
+
+
+def _in_precision_of(inputs: Tensor, layer: Any) -> tuple[Tensor, Tensor]:
+    weight, bias = layer.weight, layer.bias
+    return (weight, bias) if weight.dtype is inputs.dtype else (weight.to(inputs.dtype), bias.to(inputs.dtype))
 
 
 class Dense(nn.Module):
@@ -20,7 +26,8 @@ class Dense(nn.Module):
         self.bias = nn.Parameter(torch.empty(outputs).uniform_(-bound, bound))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return torch.addmm(self.bias.to(inputs.dtype), inputs, self.weight.to(inputs.dtype))
+        weight, bias = _in_precision_of(inputs, self)
+        return torch.addmm(bias, inputs, weight)
 
 
 class MemberDense(nn.Module):
@@ -33,7 +40,7 @@ class MemberDense(nn.Module):
         self.bias = nn.Parameter(torch.empty(members, 1, outputs).uniform_(-bound, bound))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        weight, bias = self.weight.to(inputs.dtype), self.bias.to(inputs.dtype)
+        weight, bias = _in_precision_of(inputs, self)
         if weight.shape[2] == 1:
             # torch's batched product has no quick kernel for a single column, and takes three times as long.
             return (inputs * weight.mT).sum(2, keepdim=True) + bias
@@ -42,16 +49,13 @@ class MemberDense(nn.Module):
 
 class LayerNorm(nn.LayerNorm):
     def forward(self, input: Tensor) -> Tensor:
-        weight, bias = self.weight.to(input.dtype), self.bias.to(input.dtype)
+        weight, bias = _in_precision_of(input, self)
         return functional.layer_norm(input, self.normalized_shape, weight, bias)
 
 
 class Conv(nn.Conv2d):
     def forward(self, input: Tensor) -> Tensor:
-        assert self.bias is not None
-        return functional.conv2d(
-            input, self.weight.to(input.dtype), self.bias.to(input.dtype), self.stride, self.padding
-        )
+        return functional.conv2d(input, *_in_precision_of(input, self), self.stride, self.padding)
 
 
 class ConvStack(nn.Module):

@@ -168,7 +168,7 @@ class Shard:
         return self.report()
 
     def stale(self, reward_version: int, most_bytes: int) -> dict[int, Chunk]:
-        """By key, chunks scored before `reward_version`, longest ago first, until they fill `most_bytes`."""
+        """Returns by key the chunks scored before `reward_version`, longest ago first, until they fill `most_bytes`."""
         chunks: dict[int, Chunk] = {}
         for slot in sorted(self._slots, key=lambda slot: slot.reward_version):
             if slot.reward_version >= reward_version or most_bytes <= 0:

@@ -79,7 +79,7 @@ class RewardEnsemble(nn.Module):
         return ((raw - self.centre) * self.gain).mean(0)
 
     def squared_weights(self) -> Tensor:
-        """Each member's sum of squared weights, biases aside."""
+        """Returns each member's sum of squared weights, biases aside."""
         total = torch.stack([layer.get_parameter("weight").square().sum((1, 2)) for layer in self.layers]).sum(0)
         if all(kernels := [[weight for weight in own.parameters() if weight.dim() > 1] for own in self.encoders]):
             total = total + torch.stack([torch.stack([k.square().sum() for k in member]).sum() for member in kernels])

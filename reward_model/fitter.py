@@ -54,7 +54,7 @@ class Fitter:
         self._parts: dict[str, Stateful] = {"ensemble": self._ensemble, "optimiser": self._optimiser}
 
     def get_state(self) -> State:
-        """Without the labels, which the store has."""
+        """The state leaves out the labels, which the store has."""
         counts = np.array([self.predictor.version, self._calibrated_on])
         return state_of(self._parts) | {"l2": self._l2.copy(), "counts": counts, "foreseen": np.array(self._foreseen)}
 

@@ -18,7 +18,7 @@ def preference(returns: Tensor, random_answers: float) -> Tensor:
 
 
 def bradley_terry(returns: Tensor, second_preferred: Tensor, random_answers: float) -> Tensor:
-    """Each label's cross-entropy. A tie has the target 0.5."""
+    """Returns each label's cross-entropy. A tie has the target 0.5."""
     return functional.binary_cross_entropy(preference(returns, random_answers), second_preferred, reduction="none")
 
 

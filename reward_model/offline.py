@@ -32,7 +32,7 @@ def fit_best(spec: TaskSpec, comparisons: Sequence[Comparison], seed: int) -> Re
 def _fit(
     spec: TaskSpec, settings: RewardModelSettings, comparisons: Sequence[Comparison], seed: int
 ) -> tuple[RewardPredictor, np.ndarray]:
-    """Also each label's loss under the members that held it out: NaN if none did."""
+    """Also returns each label's loss under the members that held it out: NaN if none did."""
     fitter = Fitter(spec, settings, centred=False, seed=seed)
     fitter.fit(comparisons)
     returns = fitter.predictor.returns([segment for comparison in comparisons for segment in comparison.segments])

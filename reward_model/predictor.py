@@ -35,7 +35,7 @@ class RewardPredictor:
 
     @torch.no_grad()
     def raw(self, frames: np.ndarray, rows: np.ndarray, actions: np.ndarray) -> torch.Tensor:
-        """Each member's reward [members, steps] for `actions`, taken on the observations that end at `frames[rows]`."""
+        """Gives each member's reward [members, steps] for `actions` on the observations ending at `frames[rows]`."""
         size = PICTURE_BLOCK_STEPS if self.spec.has_pictures else BLOCK_STEPS
         blocks = []
         for start in range(0, len(rows), size):
@@ -55,7 +55,7 @@ class RewardPredictor:
         return dataclasses.replace(chunk, rewards=rewards, reward_version=self.version)
 
     def raw_on(self, segments: Sequence[Segment]) -> torch.Tensor:
-        """Each member's reward [members, steps] for the segments' steps, end to end."""
+        """Gives each member's reward [members, steps] for the segments' steps, end to end."""
         starts = np.cumsum([0, *(len(segment.frames) for segment in segments[:-1])]) + self.spec.stack - 1
         rows = np.concatenate(
             [start + np.arange(len(segment)) for start, segment in zip(starts, segments, strict=True)]
@@ -64,10 +64,10 @@ class RewardPredictor:
         return self.raw(frames, rows, np.concatenate([segment.actions for segment in segments]))
 
     def returns(self, segments: Sequence[Segment]) -> np.ndarray:
-        """Each member's raw return [members, segments]."""
+        """Gives each member's raw return [members, segments]."""
         starts = np.cumsum([0, *(len(segment) for segment in segments[:-1])])
         return np.add.reduceat(self.raw_on(segments).numpy(), starts, axis=1)
 
     def preferences(self, returns: np.ndarray) -> np.ndarray:
-        """From returns [..., 2], the probability that the teacher prefers the second."""
+        """Turns returns [..., 2] into the probability that the teacher prefers the second."""
         return preference(torch.from_numpy(returns), self._settings.random_answers).numpy()

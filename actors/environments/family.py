@@ -56,7 +56,8 @@ class Family:
         """What tells this task from another of the same name."""
         if self.registration:
             return self.registration.namespace or ""
-        return env.unwrapped.spec.name if env.unwrapped.spec else type(env.unwrapped).__name__
+        made = env.unwrapped
+        return f"{made.spec.name} ({type(made).__name__})" if made.spec else type(made).__name__
 
     def make(self, render: bool) -> gymnasium.Env:
         kwargs: dict[str, Any] = self.settings.kwargs | ({"render_mode": "rgb_array"} if render else {})

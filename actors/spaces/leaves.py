@@ -32,14 +32,14 @@ class Vector:
     states = 0
 
     def __init__(self, space: Any, path: tuple[Any, ...]) -> None:
-        self.space, self.path = space, path
+        self.space, self.path, self._given_shape = space, path, space.shape
         self.name = ".".join(map(str, ("observation", *path)))
         self.shape: tuple[int, ...] = (spaces.flatdim(space),)
 
     def read(self, value: Any) -> np.ndarray:
         """The environment's value as a checked array of the space's shape."""
         array = np.asarray(value)
-        if array.shape == self.space.shape:
+        if array.shape == self._given_shape:
             return array
         if not self._is_same_layout(array.squeeze().shape, tuple(side for side in self.space.shape if side != 1)):
             raise BadInputError(f"{self.name} has the shape {array.shape}, but its space says {self.space.shape}")
@@ -120,7 +120,7 @@ class Picture(Vector):
 
     def read(self, value: Any) -> np.ndarray:
         array = super().read(value)
-        if (array.dtype, self._brightest) != (np.uint8, 255):
+        if self._brightest != 255 or array.dtype.type is not np.uint8:
             low, high = float(array.min()), float(array.max())
             if not (1 - OVERSHOOT) * self._brightest <= low <= high <= OVERSHOOT * self._brightest:
                 raise BadInputError(

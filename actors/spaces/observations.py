@@ -28,17 +28,21 @@ class Observations:
         self._blank = TaskSpec(self.parts, 0).blank_frames(1)
 
     def read(self, observation: Any) -> list[np.ndarray]:
-        """Each leaf's checked array."""
+        """Returns each leaf's checked array."""
         return [leaf.read(functools.reduce(operator.getitem, leaf.path, observation)) for leaf in self.leaves]
 
     def encode_rows(self, arrays: Sequence[Any], xp: Any) -> list[Any]:
-        """From rows of each leaf to rows of each part, in NumPy or torch."""
+        """Turns rows of each leaf into rows of each part, in NumPy or torch."""
         encoded = [leaf.encode(array, xp) for leaf, array in zip(self.leaves, arrays, strict=True)]
         return [xp.concatenate(encoded, axis=1)] if self._joined else encoded
 
     def encode(self, observation: Any) -> np.ndarray:
         """One frame. It is always a new array, since an environment may reuse its own."""
-        encoded = self.encode_rows(self.read(observation), np)
+        leaf = self.leaves[0]
+        # A bare array is the usual observation, and on a small task the lists would cost a tenth of a step.
+        encoded = (
+            self.encode_rows(self.read(observation), np) if leaf.path else [leaf.encode(leaf.read(observation), np)]
+        )
         if len(encoded) == 1:
             return encoded[0][0].astype(self._blank.dtype, order="C")
         frames = self._blank.copy()

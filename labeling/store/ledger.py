@@ -21,7 +21,7 @@ class Ledger:
         self.task: TaskRecord | None = None
         self.pairs: dict[str, PairRecord] = {}
         self.labels: dict[str, Label] = {}
-        """Those that stand, oldest first."""
+        """These are the labels that stand, oldest first."""
         self.changes: list[Label | Withdrawal] = []
         self.decisive = 0
         """Standing labels that prefer one side."""

@@ -45,14 +45,14 @@ class TwinCritics(nn.Module):
         self.head = MemberDense(2, last, 1)
 
     def forward(self, inputs: Tensors, actions: Tensor) -> Tensor:
-        """Values [2, rows]."""
-        features = torch.cat([self.encoder(inputs), actions], dim=1).to(self._dtype).expand(2, -1, -1)
+        """Returns the values [2, rows]."""
+        features = torch.cat([self.encoder.forward(inputs), actions], dim=1).to(self._dtype).expand(2, -1, -1)
         for layer in self.layers:
-            features = layer(features)
+            features = layer.forward(features)
             if self._layer_norm:
                 features = functional.layer_norm(features, features.shape[2:])
-            features = self.activation(features)
-        return self.head(features.float()).squeeze(2)
+            features = self.activation.forward(features)
+        return self.head.forward(features.float()).squeeze(2)
 
 
 class SAC(OffPolicyLearner):

@@ -106,7 +106,7 @@ class TRPO(OnPolicyLearner):
         self.log(policy_loss=-after, kl=kl, entropy=distribution.entropy(old), policy_gradient_norm=gradient.norm())
 
     def _fisher_product(self, outputs: Tensor) -> Callable[[Tensor], Tensor]:
-        """As J'MJ, with the outputs' Jacobian J and their own Fisher matrix M: half the work of the KL's Hessian."""
+        """J'MJ, with the outputs' Jacobian J and their own Fisher matrix M, is half the work of the KL's Hessian."""
         # J'u is linear in u, so its gradient gives products with J itself.
         probe = torch.zeros_like(outputs, requires_grad=True)
         transposed = _flat(gradients_of(outputs, self._parameters, probe, create_graph=True))

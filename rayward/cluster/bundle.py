@@ -27,7 +27,7 @@ _NOT_SOURCES = {"pyvenv.cfg", "conda-meta", "run.json"}
 
 
 def add_rayward(bundle: Path) -> None:
-    """So the cluster needs the libraries alone, and runs the version that the user has."""
+    """With Rayward in the bundle, the cluster needs the libraries alone, and runs the version that the user has."""
     for package in PACKAGES:
         shutil.copytree(ROOT / package, bundle / package, ignore=shutil.ignore_patterns("__pycache__"))
 

@@ -57,7 +57,7 @@ class Cluster:
             )
 
     def has_ended(self, job: str) -> bool:
-        """So has one that the cluster doesn't know, after a restart."""
+        """A job has also ended if the cluster doesn't know it, after a restart."""
         with _speaking_to(self.address):
             return not any(
                 other.submission_id == job and not other.status.is_terminal() for other in self._client.list_jobs()

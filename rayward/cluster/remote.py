@@ -78,7 +78,7 @@ def _check_reach(cluster: Cluster, job: str, folder: RunFolder) -> None:
 
 
 def last_status(folder: RunFolder) -> Status:
-    """For a run whose link gives no answer."""
+    """Asks the cluster about a run whose link gives no answer."""
     place = folder.read_record()["cluster"]
     cluster, status = Cluster(place["address"]), folder.read_status()
     if not cluster.has_ended(place["job"]):
@@ -93,7 +93,7 @@ def _cut_off(status: Status) -> Status:
 
 
 def follow(folder: RunFolder, display: Display) -> bool:
-    """Until the run has ended and been fetched. Returns whether Ctrl-C stopped it."""
+    """Waits until the run has ended and been fetched. Returns whether Ctrl-C stopped it."""
     record = folder.read_record()
     cluster, job = Cluster(record["cluster"]["address"]), record["cluster"]["job"]
     try:

@@ -50,7 +50,7 @@ def stop(run: str) -> None:
 
 
 def _tell(folder: RunFolder, path: str, body: dict[str, Any]) -> bool:
-    """Whether the run heard it. One that is only starting has no link yet, and one that is ending has none any more."""
+    """Returns whether the run heard it. One that is starting has no link yet, and one that is ending has none."""
     for _ in _while_live(folder):
         with contextlib.suppress(UnreachableError):
             ask(folder, path, body)

@@ -22,7 +22,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 CHECKED_STEPS = 256
 TOLERANCE = 1e-3
-"""Of each action's range."""
+"""This is a share of each action's range."""
 LEAST_AGREEMENT = 0.98
 """Rounding can tip a pixel, or two actions of nearly the same value."""
 

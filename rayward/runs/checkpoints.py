@@ -82,7 +82,7 @@ def load(folder: RunFolder, network: Network) -> tuple[Weights, TaskSpec]:
 
 
 def save_training(folder: RunFolder, training: Training) -> None:
-    """In one file, so that a crash can't leave its parts out of step."""
+    """It all goes in one file, so that a crash can't leave its parts out of step."""
     roles = {"learner": training.learner, "fitter": training.fitter}
     arrays = {f"{role}/{name}": array for role, state in roles.items() for name, array in state.items()}
     _write(folder.training, arrays, position=TypeAdapter(Position).dump_json(training.position).decode())

@@ -11,7 +11,7 @@ from rayward_core.user_code import names_a_function
 STAGES = 8
 MOST_ROWS = 400
 LEAST_CHANGE = 0.25
-"""Of all that a return has ranged over."""
+"""This is a share of all that a return has ranged over."""
 LEAST_NOISES = 3
 LEAST_ACCURACY_FALL = 0.2
 NEAR_CHANCE = 0.55
@@ -54,7 +54,7 @@ class Watch:
 
 
 def _changes(stages: np.ndarray) -> np.ndarray:
-    """From each stage to the last: 1 for a clear rise, -1 for a clear fall, and 0 otherwise or where there is NaN."""
+    """Compares each stage with the last: 1 is a clear rise, -1 a clear fall, and 0 neither, or NaN."""
     levels = np.median(stages, axis=1)
     least = max(LEAST_CHANGE * np.ptp(stages), LEAST_NOISES * np.median(stages.std(axis=1)))
     return (levels[-1] - levels > least).astype(int) - (levels - levels[-1] > least)

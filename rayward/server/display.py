@@ -49,7 +49,7 @@ class Display:
             self._live.stop()
 
     def say(self, message: str) -> None:
-        """Each message once."""
+        """Prints each message once."""
         if message not in self._said:
             self._said.add(message)
             self._console.print(message, soft_wrap=True)

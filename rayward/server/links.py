@@ -23,7 +23,7 @@ def check_names(names: Iterable[str]) -> None:
 
 
 def invite(folder: RunFolder, names: list[str]) -> dict[str, str]:
-    """Everyone's token. A name keeps the one that it has."""
+    """Returns everyone's token. A name keeps the one that it has."""
     check_names(names)
     invitations = {name: secrets.token_urlsafe(24) for name in names} | folder.read_record()["invitations"]
     folder.write_record(invitations=invitations)

@@ -37,22 +37,22 @@ class AgentFlow(ABC):
         self.actors: list[Worker] = []
         self.policy: Ref = None
         self.learner_state: State = {}
-        """As of the last checkpoint."""
+        """This is the state at the last checkpoint."""
         self.report = LearnerReport()
         self.episodes: deque[Episode] = deque(maxlen=RECENT_EPISODES)
         self.predicted_rewards: deque[float] = deque(maxlen=RECENT_CHUNKS)
         self.info_keys: list[str] = []
-        """Those of the episodes' last infos that become metrics."""
+        """These keys of the episodes' last infos become metrics."""
         self.policy_lag = 0
         self.scale()
 
     @abstractmethod
     def learn(self, grants: Grants) -> bool:
-        """Whether it started anything."""
+        """Returns whether it started anything."""
 
     @abstractmethod
     def collect(self, grants: Grants, orders: TeachingOrders) -> bool:
-        """Whether it started anything."""
+        """Returns whether it started anything."""
 
     def scale(self) -> None:
         """Moves towards `counters.actors`. An actor is removed only once it has handed in its work."""

@@ -46,7 +46,7 @@ class Checkpointer:
             self._group.settle(POLL_SECONDS)
 
     def restore(self) -> None:
-        """From the folder's checkpoint, if it has one."""
+        """Goes on from the folder's checkpoint, if it has one."""
         if not (saved := checkpoints.load_training(self._folder)):
             return
         counters, agent, position = self._counters, self._agent, saved.position

@@ -25,7 +25,7 @@ class FunctionFlow:
         self.trouble: str | None = None
 
     def dispatch(self) -> bool:
-        """Whether it started anything."""
+        """Returns whether it started anything."""
         if self._teacher.in_flight or not self.questions:
             return False
         self._teacher.call("answer", self.questions[:QUESTIONS_PER_CALL], self._seconds, then=self._answered)

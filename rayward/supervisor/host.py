@@ -1,11 +1,13 @@
 """The Ray actor that a role, which is a plain object, lives in."""
 
 import os
+import random
 import socket
 import time
 from typing import Any
 
 import cloudpickle
+import numpy as np
 import ray
 
 from rayward.runs.status import Process
@@ -27,7 +29,11 @@ class Host:
         forgive_standard_streams()
         # The job may name the user's modules, so it is unpacked only once they can be found.
         surroundings.enter()
-        self._role = build(cloudpickle.loads(job), number)
+        unpacked = cloudpickle.loads(job)
+        # The user's environment, teacher or selector may draw from these.
+        random.seed(seed := unpacked.config.seed(f"{build.__name__}'s globals", number, unpacked.first_step))
+        np.random.seed(seed)
+        self._role = build(unpacked, number)
         self._worked, self._folder = 0.0, os.getcwd()
         node = ray.get_runtime_context().get_node_id()
         return Process(role=build.__name__, pid=os.getpid(), node=node, host=socket.gethostname()), 0, 0

@@ -38,7 +38,7 @@ _DEFAULTS = {
 
 
 def environment() -> dict[str, str]:
-    """For the supervisor's process. Ray and glibc read these as they load, which is why it is its own process."""
+    """Ray and glibc read these as they load, which is why the supervisor is a process of its own."""
     # Packages installed with `pip --user` would otherwise be looked for under the private home of `running`.
     return (
         ROLE_DEFAULTS
@@ -105,7 +105,7 @@ def running(home: str, roles: int, dashboard: bool, metrics_port: int = 0) -> It
 
 
 def vital_processes() -> dict[str, psutil.Process]:
-    """Those that this process started, and that Ray can't do without."""
+    """Finds the children of this process that Ray can't do without."""
     children = {child.as_dict(["name"])["name"]: child for child in psutil.Process().children()}
     return {name: child for name, child in children.items() if name in ("raylet", "gcs_server")}
 

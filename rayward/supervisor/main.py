@@ -125,7 +125,7 @@ class Supervisor:
 
 
 def main() -> None:
-    """On this machine. The launcher writes the folder, its surroundings and the job, and closes the pipe for a stop."""
+    """Supervises a local run. The launcher writes the job to its pipe, and closes that for a stop."""
     forgive_standard_streams()
     pipe = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

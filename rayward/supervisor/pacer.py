@@ -11,7 +11,7 @@ CHUNKS_OF_LEAD = 2
 SEGMENTS_PER_QUESTION = 4
 MOST_QUESTIONS_PER_SEGMENT = 2
 RESCORING_SHARE = 1 / 3
-"""Of the fitter's share of compute."""
+"""This is a part of the fitter's share of compute."""
 
 
 @dataclass
@@ -27,14 +27,14 @@ class Counters:
     learning_from: int | None = None
     """The step at which learning began, or began again."""
     samples_from: int = 0
-    """The samples by then."""
+    """These samples had been granted by then."""
     filled_from: int = 0
     """The step at which replay was last empty."""
     segments: int = 0
     fresh_segments: int = 0
     asked: int = 0
     answered: int = 0
-    """Like `asked`, without the labels that the run started with."""
+    """Like `asked`, this leaves out the labels that the run started with."""
     decisive: int = 0
     labellers: int = 0
     unfitted: int = 0

@@ -20,7 +20,7 @@ from rayward_core.errors import RaywardError
 ROLL_CALL_SECONDS = 2
 SLOW_START_SECONDS = 30
 MOST_DEATHS = 5
-"""Of one worker, within `DEATHS_SECONDS`."""
+"""So many deaths of one worker within `DEATHS_SECONDS` end the run."""
 DEATHS_SECONDS = 600
 
 

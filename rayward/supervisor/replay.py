@@ -14,7 +14,7 @@ class Replay:
         self._counters = counters
         self.shards = [group.add(roles.shard, functools.partial(self._emptied, index)) for index in range(count)]
         self.reports = [ShardReport()] * count
-        """The latest of each."""
+        """This holds each shard's latest report."""
 
     @property
     def transitions(self) -> int:

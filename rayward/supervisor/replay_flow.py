@@ -86,7 +86,7 @@ class ReplayFlow(AgentFlow):
         return True
 
     def _most_rows(self) -> int:
-        """Enough to make a call's own cost small, by either measure, but no more than one chunk earns."""
+        """A batch is large enough to make a call's own cost small, but no more than one chunk earns."""
         config, spec = self._config, self._job.task.spec
         earned = config.chunk * config.pacer.samples_per_insert
         by_bytes = BATCH_BYTES / (2 * spec.stack * spec.frame_bytes + 32)

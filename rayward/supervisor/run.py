@@ -58,14 +58,14 @@ class Run:
         self.preview: tuple[int, Clip] | None = None
         """The agent's latest behaviour for labellers to watch, with the step that it is from."""
         self.log_line = ""
-        """Goes to the learner's log."""
+        """This goes to the learner's log."""
 
     def scale(self, actors: int) -> None:
         self._group.check_room(actors)
         self._counters.actors = actors
 
     def train(self, watch: Callable[[int], None]) -> bool:
-        """Whether the run came to its end. Either way it is saved. `watch` is told the steps as they rise."""
+        """Returns whether the run came to its end. Either way it is saved. `watch` is told the steps as they rise."""
         while not self._stop.is_set():
             self._dispatch()
             if self._grants.finished and not any(worker.in_flight and worker.process for worker in self._group.workers):
@@ -120,7 +120,7 @@ class Run:
         return True
 
     def _evaluate(self, weights: Weights) -> bool:
-        """Whether it came to its end; a stop request cuts it short, and then there is no score."""
+        """Returns whether it came to its end; a stop request cuts it short, and then there is no score."""
         seeds = [self._config.seed("evaluation", index) for index in range(self._config.run.eval_episodes)]
         parts = min(len(seeds), max(1, sum(bool(actor.process) for actor in self._agent.actors)))
         waiting, policy = [seeds[part::parts] for part in range(parts)], self._group.put(weights)

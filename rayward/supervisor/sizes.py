@@ -12,7 +12,7 @@ from rayward_core.specs import TaskSpec
 class Size(NamedTuple):
     weights: int
     activations: int
-    """For one row, its inputs included."""
+    """They are counted for one row, its inputs included."""
     products: int
     """The multiplications in one row's forward pass."""
 
