@@ -68,11 +68,17 @@ def peer(python: Path, script: str, *arguments: object) -> float:
         return float(subprocess.check_output(command, env=environment, cwd=home, text=True).split()[-1])
 
 
-def ours(algo: str, precision: str) -> float:
+def ours(algo: str, precision: str, reproducible: bool | None = None) -> float:
     env, steps, settings = CONTESTS[algo]
     settings = settings | {"pacer.warmup_steps": WARMUP, "learner.precision": precision, "run.eval_episodes": 0}
     with tempfile.TemporaryDirectory() as out:
-        flags = {"algo": algo, "reward": "env", "device": "cpu", "steps": WARMUP + 3 * steps}
+        flags = {
+            "algo": algo,
+            "reward": "env",
+            "device": "cpu",
+            "steps": WARMUP + 3 * steps,
+            "reproducible": reproducible,
+        }
         return rayward.train(env, out=out, settings=settings, quiet=True, **flags)["env_steps_per_second"]
 
 

@@ -17,6 +17,9 @@ from rayward_core.errors import BadInputError
 from rayward_core.settings import Layer
 from rayward_core.user_code import anchored
 
+_TRUE_ANYWAY = {"learner.device": "cpu", "learner.precision": "fp32"}
+"""An algorithm that has no choice of these does what they ask for."""
+
 
 def compose(env: Any, asked: Layer) -> tuple[Config, Task]:
     """`env` is an environment or a TOML file. Later wins: the preset, what is inherited, the file, `asked`."""
@@ -89,6 +92,6 @@ def _check_all_is_read(config: Config, usual: Config) -> None:
         ignored += ["actors.final_epsilon", "actors.epsilon_steps"]
     for name in ignored:
         value, *defaults = map(operator.attrgetter(name), (config, usual, schema.build({})))
-        if value not in defaults:
+        if value not in defaults and value != _TRUE_ANYWAY.get(name):
             advice = "; with --set learner.tabular=false, DQN reads it" * (config.algorithm_name == "tabular")
             raise BadInputError(f"{name} = {value!r} has no effect with {config.algorithm_name}{advice}")

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -39,6 +40,7 @@ class Surroundings:
 
     folder: str = field(default_factory=os.getcwd)
     home: str = field(default_factory=lambda: str(Path.home()))
+    temporary: str = field(default_factory=tempfile.gettempdir)
     import_path: tuple[str, ...] = field(default_factory=lambda: tuple(os.path.abspath(entry) for entry in sys.path))
     shipped: bool = False
     """On a cluster the user's files lie under SHIPPED, by their whole paths."""
@@ -46,7 +48,9 @@ class Surroundings:
     def enter(self) -> None:
         root = str(SHIPPED) if self.shipped else ""
         os.chdir(root + self.folder)
-        os.environ |= {FILES_VARIABLE: root} if self.shipped else {"HOME": self.home}
+        os.environ |= {FILES_VARIABLE: root} if self.shipped else {"HOME": self.home, "TMPDIR": self.temporary}
+        # Ray may have had the module settle on a folder of its own.
+        tempfile.tempdir = None
         # Last, so that a learner.py or actors/ of the user's can't hide Rayward's.
         sys.path.extend(root + entry for entry in self.import_path if root + entry not in sys.path)
 

@@ -84,7 +84,7 @@ def running(home: str, roles: int, dashboard: bool, metrics_port: int = 0) -> It
     if sys.platform == "linux":
         # Orphans come to this process, which can then reap them before the command ends.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    os.environ["HOME"] = home
+    os.environ["HOME"] = os.environ["TMPDIR"] = home
     # Ray puts the working folder first on each worker's import path.
     os.chdir(home)
     try:

@@ -104,9 +104,9 @@ class RayWorkers:
 
     def expect(self, ref: Ref, call: Call) -> None:
         call.worker.in_flight += not call.aside
-        self._calls[ref] = call
         if self._timetable and not call.aside:
-            self._timetable.book(ref, call)
+            self._timetable.book(ref, call, self._calls)
+        self._calls[ref] = call
 
     def ping(self, worker: Worker, line: str = "") -> None:
         self.expect(worker.handle.ping.remote(line), Call(worker, "ping", aside=True))

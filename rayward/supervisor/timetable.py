@@ -42,8 +42,11 @@ class Timetable:
     def _seconds(self, call: Call) -> float:
         return CALL_SECONDS + call.size * self._per_unit.get(call.method, 0)
 
-    def book(self, ref: Ref, call: Call) -> None:
-        end = max(self._now, self._free_at[call.worker]) + self._seconds(call)
+    def book(self, ref: Ref, call: Call, others: Mapping[Ref, Call]) -> None:
+        """A call starts once its worker is free, and those of the `others` whose results it takes have ended."""
+        taken = set(map(id, call.takes))
+        waits = [self._ends[key] for key, other in others.items() if not taken.isdisjoint(map(id, other.gives))]
+        end = max(self._now, self._free_at[call.worker], *waits) + self._seconds(call)
         self._ends[ref] = self._free_at[call.worker] = end
 
     def awaited(self, calls: Mapping[Ref, Call]) -> list[Ref]:

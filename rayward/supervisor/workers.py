@@ -1,7 +1,7 @@
 """The roles as the supervisor's flows see them, wherever they run."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from rayward.runs.status import Process
@@ -25,6 +25,9 @@ class Call(NamedTuple):
     """The steps, rows or labels that it works on."""
     aside: bool = False
     """It is no part of the training, so it isn't counted as in flight, and when it ends changes nothing."""
+    takes: Sequence[Any] = ()
+    gives: Sequence[Ref] = ()
+    """Its kept results, which another call may take before this one has ended."""
 
 
 class Worker:
@@ -55,7 +58,9 @@ class Worker:
         If the worker dies, or an argument is lost with another, `lost` is called in its place.
         """
         first, *refs = self._group.submit(self, method, 1 + kept, arguments)
-        self._group.expect(first, Call(self, method, lambda result: then(result, *refs), lost, size, aside))
+        self._group.expect(
+            first, Call(self, method, lambda result: then(result, *refs), lost, size, aside, arguments, refs)
+        )
         return refs
 
     def send(self, method: str, *arguments: Any) -> Ref:

@@ -1,6 +1,7 @@
 """The Python API with the user's own objects."""
 
 import csv
+import random
 import threading
 import time
 from pathlib import Path
@@ -77,14 +78,19 @@ def test_a_slow_and_flaky_teacher_sees_pictures_holds_up_no_stop_and_is_given_ag
     assert {(label.labeller, label.scripted) for label in rayward.load_labels(run)} == {("<ask>", True)}
 
 
-def test_the_same_seed_gives_the_same_policy_bit_for_bit_on_several_actors_and_shards(tmp_path):
-    flags = {"teacher": "mistaken", "labels": 60, "steps": 8000, "actors": 2, "shards": 2, "reproducible": True}
-    policies = []
+@pytest.mark.parametrize(
+    ("flags", "settings", "least_updates"),
+    [
+        ({"teacher": "mistaken", "steps": 8000, "shards": 2}, {"replay.priority_exponent": 0.6}, 400),
+        ({"teacher": lambda segment: len(segment.actions) + random.random(), "steps": 8000, "algo": "a2c"}, {}, 15),
+    ],
+    ids=["replay", "rounds"],
+)
+def test_the_same_seed_gives_the_same_policy_bit_for_bit_on_several_actors(tmp_path, flags, settings, least_updates):
+    flags, policies = flags | {"labels": 60, "actors": 2, "reproducible": True, "quiet": True}, []
     for name, seconds in (("often", 0.05), ("never", 999)):
-        settings = QUICK | {"run.checkpoint_seconds": seconds, "replay.priority_exponent": 0.6}
-        assert (
-            rayward.train("CartPole-v1", out=tmp_path / name, settings=settings, quiet=True, **flags)["updates"] > 400
-        )
+        own = QUICK | settings | {"run.checkpoint_seconds": seconds, "run.eval_episodes": 0}
+        assert rayward.train("CartPole-v1", out=tmp_path / name, settings=own, **flags)["updates"] > least_updates
         policies.append(checkpoints.load(RunFolder(tmp_path / name), "policy")[0].arrays)
     np.testing.assert_equal(*policies)
 

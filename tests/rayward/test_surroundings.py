@@ -29,7 +29,7 @@ def training(run):
 
 def test_a_run_by_any_name_outlives_a_stop_of_its_copy_and_saves_on_ctrl_c_into_a_closed_pipe(tmp_path):
     run, copy = tmp_path / "mön run é", tmp_path / "copy"
-    command = [*COMMAND, *POLE, "--steps", "10M", "--out", run, "--set", "run.checkpoint_seconds=999"]
+    command = [*COMMAND, *POLE[: -len(QUICK)], "--steps", "10M", "--out", run, "--set", "run.checkpoint_seconds=999"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with (
         tempfile.TemporaryDirectory(prefix="", dir="/tmp") as scratch,
