@@ -1,5 +1,6 @@
 """What a released version stored opens in this one. The stored files never change; a new version adds a folder."""
 
+import copy
 import json
 import shutil
 from pathlib import Path
@@ -59,26 +60,32 @@ def test_a_version_2_run_opens_whole_and_goes_on(tmp_path):
     assert summary["updates"] > 4
 
 
-EXPECTED = json.loads((Path(__file__).parent / "v2" / "expected.json").read_text())
+EXPECTED = {
+    f"{file.parent.name}/{name}": expected
+    for file in sorted(Path(__file__).parent.glob("v*/expected.json"))
+    for name, expected in json.loads(file.read_text()).items()
+}
 """What the release that made each run did in its first steps, on the seed 1."""
+
+JOINTS = "tests/formats/environments.py:PictureAndJoints"
 
 
 @pytest.fixture
 def stored(monkeypatch, tmp_path):
     # The runs name their environments by a path from the repository's root.
     monkeypatch.chdir(Path(__file__).parents[2])
-    return lambda name: shutil.copytree(Path(__file__).with_name("v2") / name, tmp_path / name)
+    return lambda name: shutil.copytree(Path(__file__).parent / name, tmp_path / name)
 
 
 @pytest.mark.parametrize("name", EXPECTED)
-def test_a_version_2_run_of_each_kind_acts_and_pays_as_it_did_and_goes_on(stored, name):
+def test_a_stored_run_of_each_kind_acts_and_pays_as_it_did_and_goes_on(stored, name):
     run, expected = stored(name), EXPECTED[name]
     policy, reward = rayward.load_policy(run), expected["rewards"] and rayward.load_reward(run)
     env, actions, rewards = policy.make_env(), [], []
     observation, _ = env.reset(seed=1)
     for _ in range(8):
+        outputs = policy.network.outputs(policy.task.spec.joined(copy.copy(policy._history).push(observation)))
         actions.append(action := policy(observation))
-        outputs = policy.network.outputs(policy.task.spec.joined(policy._history.push(observation)))
         rewards += [reward(observation, action)] if reward else []
         observation, _, terminated, truncated, _ = env.step(action)
         observation = env.reset()[0] if terminated or truncated else observation
@@ -91,19 +98,17 @@ def test_a_version_2_run_of_each_kind_acts_and_pays_as_it_did_and_goes_on(stored
     summary = resume_inline(run, {"run.steps": 464, "learner.learning_rate": 1e-6, "learner.max_kl": 1e-8})
     after = checkpoints.load(RunFolder(run), "policy")[0].arrays
     assert summary["env_steps"] == 464
-    assert summary["updates"] > expected["updates"] or name == "dict", "that one kept no replay, and refills it"
+    assert summary["updates"] > expected["updates"] or name == "v2/dict", "that one kept no replay, and refills it"
     assert all(after[key] == pytest.approx(before[key], abs=0.01) for key in before if "inputs" not in key)
     assert len(rayward.load_labels(run)) > 8 if reward else summary["labels"] == 0
 
 
-@pytest.mark.parametrize(
-    ("name", "env"), [("dict", "tests/formats/environments.py:PictureAndJoints"), ("atari", "ALE/Breakout-v5")]
-)
-def test_version_2_labels_of_pictures_open_whole_and_start_a_new_run(stored, name, env):
-    run, exported = stored(name), Path(__file__).with_name("v2") / f"{name}.zip"
+@pytest.mark.parametrize(("name", "env"), [("v2/dict", JOINTS), ("v3/named", JOINTS), ("v2/atari", "ALE/Breakout-v5")])
+def test_stored_labels_of_pictures_open_whole_and_start_a_new_run(stored, name, env):
+    run, exported = stored(name), Path(__file__).parent / f"{name}.zip"
     for ours, theirs in zip(rayward.load_labels(run), rayward.load_labels(exported), strict=True):
         assert ours.choice == theirs.choice
         assert np.array_equal(ours.segments[1].frames, theirs.segments[1].frames)
-    for source, doubts in ((run, 0), (exported, 1)):
+    for source, doubts in ((run, 0), (exported, name.startswith("v2"))):
         config, task = compose(env, {"run.labels_from": source, "env.frame_size": [8, 8]})
         assert len(inheritance.check_sources(config, task)) == doubts
