@@ -10,16 +10,13 @@ import safetensors.numpy
 from pydantic import TypeAdapter
 from safetensors import SafetensorError, safe_open
 
-from rayward_core.experience import Episode
-from rayward.runs.folder import FORMAT_VERSION
-from rayward.runs.folder import RunFolder
-from rayward.runs.files import replacing
-from rayward_core.errors import BadInputError
-from rayward_core.specs import TaskSpec
-from rayward_core.specs import upgraded
 from rayward.runs import migrations
-from rayward_core.weights import State
-from rayward_core.weights import Weights
+from rayward.runs.files import replacing
+from rayward.runs.folder import FORMAT_VERSION, RunFolder
+from rayward_core.errors import BadInputError
+from rayward_core.experience import Episode
+from rayward_core.specs import TaskSpec, upgraded
+from rayward_core.weights import State, Weights
 from reward_model.reports import FitReport
 
 Network = Literal["policy", "reward"]

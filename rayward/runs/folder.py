@@ -10,14 +10,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rayward.runs.figures import FIGURES
-from rayward.runs.figures import read_history
-from rayward.runs.files import path_of
-from rayward.runs.files import replacing
-from rayward.runs.status import LIVE_STATES
-from rayward.runs.status import Status
-from rayward.runs.status import completed
-from rayward.runs.status import failed
+from rayward.runs.figures import FIGURES, read_history
+from rayward.runs.files import path_of, replacing
+from rayward.runs.status import LIVE_STATES, Status, completed, failed
 from rayward_core.errors import BadInputError
 
 if TYPE_CHECKING:

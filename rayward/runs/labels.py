@@ -7,27 +7,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from labeling import archive
-from labeling import stats
-from labeling.archive import LabelSet
-from labeling.store import records
-from labeling.store.ledger import Ledger
-from labeling.store.log import Entry
-from labeling.store.mirror import MirroredLog
-from rayward_core.tasks import TaskRecord
-from labeling.store.sqlite import SqliteLog
 from pydantic import TypeAdapter
-from labeling.merging import Merged
-from labeling.merging import merge
-from rayward.runs import checkpoints
-from rayward.runs import migrations
+
+from labeling import archive, stats
+from labeling.archive import LabelSet
+from labeling.merging import Merged, merge
+from labeling.store.ledger import Ledger
+from labeling.store.mirror import MirroredLog
+from labeling.store.sqlite import SqliteLog
+from rayward.runs import checkpoints, migrations
 from rayward.runs.files import path_of
-from rayward.runs.outputs import Output
 from rayward.runs.folder import RunFolder
+from rayward.runs.outputs import Output
 from rayward_core.errors import BadInputError
-from rayward_core.preferences import Clip
-from rayward_core.preferences import Label
-from rayward_core.preferences import Segment
+from rayward_core.preferences import Clip, Label, Segment
+from rayward_core.tasks import TaskRecord
 
 SQLITE = "sqlite"
 
