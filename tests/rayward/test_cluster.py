@@ -14,6 +14,7 @@ from rayward.launch.compose import compose
 from tests.support import processes
 from tests.support.cluster import ACCESS, running_cluster
 from tests.support.processes import eventually, read_json
+from tests.support.scores import check_score
 
 PROJECT = {
     "pole.py": "import gymnasium, helper\ndef make(): return gymnasium.make(open(helper.ASSET).read())",
@@ -84,13 +85,13 @@ def test_a_run_is_sent_to_a_cluster_scaled_onto_a_new_node_outlives_a_dead_one_a
         summary = read_json(run / "summary.json")
         assert (summary["env_steps"], summary["labels"], len(rayward.load_labels(run))) == (90_000, 200, 200)
         assert (summary["restarts"] >= 1, [notice for notice in summary["notices"] if "copy" in notice]) == (True, [])
-        assert summary["eval_return"] >= 300
+        check_score(summary, 300)
         assert "200 labels" in (run / "supervisor.log").read_text()
 
         resumed = command("resume", run, "--steps", 92_000, "--address", cluster.address, cwd=project)
         assert resumed.stdout.startswith("finished: 92,000"), resumed.stderr
         assert read_json(run / "summary.json")["replay_transitions"] > 10_000
-        assert read_json(run / "summary.json")["eval_return"] >= 300
+        check_score(read_json(run / "summary.json"), 300)
 
         script = subprocess.run(
             [sys.executable, "-c", SCRIPT, cluster.address],

@@ -21,6 +21,7 @@ from reward_model.reports import FitReport
 from tests.support import processes
 from tests.support.processes import QUICK, eventually, read_json, started
 from tests.support.samples import TASKS
+from tests.support.scores import check_score
 
 POLE = ("train", "CartPole-v1", "--teacher", "oracle", *QUICK)
 SUPERVISOR_KILLS = int(os.environ.get("SUPERVISOR_KILLS", 2))
@@ -47,7 +48,7 @@ def test_each_role_is_killed_in_turn_and_the_run_ends_well_with_every_label(tmp_
     summary, labels = read_json(tmp_path / "summary.json"), rayward.load_labels(tmp_path)
     assert (summary["restarts"], summary["env_steps"], len(labels)) == (5, 120_000, 200)
     assert [label.id for label in labels[: len(early)]] == early
-    assert summary["eval_return"] >= 400
+    check_score(summary, 400)
 
 
 def test_a_failure_that_repeats_ends_the_run_with_its_cause(tmp_path):
@@ -84,7 +85,7 @@ def test_a_killed_supervisor_resumes_with_its_schedules_where_they_were(tmp_path
         200,
         steps - 1000 - saved,
     )
-    assert summary["eval_return"] >= 400
+    check_score(summary, 400)
     history = [int(row["env_steps"]) for row in csv.DictReader((tmp_path / "metrics.csv").open())]
     assert history == sorted(history)
 
@@ -120,7 +121,7 @@ def test_rounds_go_on_through_scaling_and_a_dead_actor(tmp_path):
         assert process.wait(120) == 0
     summary = read_json(tmp_path / "summary.json")
     assert (summary["restarts"], summary["env_steps"], summary["labels"]) == (1, 300_000, 200)
-    assert summary["eval_return"] >= 400
+    check_score(summary, 400)
 
 
 def test_a_checkpoint_keeps_a_score_of_nan(tmp_path):

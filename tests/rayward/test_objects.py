@@ -19,6 +19,7 @@ from rayward.runs import checkpoints, labels
 from rayward.runs.folder import RunFolder
 from tests.support import sights
 from tests.support.inline import train_inline
+from tests.support.scores import check_score
 
 QUICK = {"run.dashboard": False}
 
@@ -28,7 +29,7 @@ def test_the_notebook_trains_its_own_objects_and_loads_the_result(tmp_path):
     notebook.cells.append(nbformat.v4.new_code_cell("print(summary['success_rate'], distance, len(history))"))
     nbclient.NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
     success, distance, callbacks = map(float, notebook.cells[-1].outputs[0].text.split())
-    assert (success >= 0.6, distance < 0.5, callbacks >= 3) == (True, True, True)
+    assert (success >= 0.8, distance < 0.3, callbacks >= 3) == (True, True, True)
     (run,) = (tmp_path / "runs").iterdir()
     with pytest.raises(rayward.BadInputError, match=r"rayward.load_policy\(run, env=Chase, encoder=Features\)"):
         rayward.load_policy(run)
@@ -73,7 +74,8 @@ def test_a_slow_and_flaky_teacher_sees_pictures_holds_up_no_stop_and_is_given_ag
     assert (stopped["state"], time.monotonic() - started < 200) == ("stopped", True)
     (tmp_path / "away").unlink()
     summary = rayward.resume(run, teacher=ask, quiet=True)
-    assert (summary["labels"], summary["eval_return"], summary["success_rate"]) == (60, 20, 1)
+    check_score(summary, 20)
+    assert (summary["labels"], summary["success_rate"]) == (60, 1)
     assert (summary["metrics"]["teacher_failures"] > 0, "the model is busy" in summary["notices"][0]) == (True, True)
     assert {(label.labeller, label.scripted) for label in rayward.load_labels(run)} == {("<ask>", True)}
 
@@ -146,7 +148,7 @@ def test_motion_and_a_picture_beside_a_vector_are_learned_stored_and_exported(tm
     settings = {"run.reward": reward, "labeling.teacher": "oracle", "labeling.labels": 200, "run.steps": 9000}
     settings |= {"env.frame_size": [12, 16], "env.kwargs.length": 5, "actors.epsilon_steps": 4000}
     summary = train_inline(env, run := tmp_path / "run", settings | {"run.keep_replay": True})
-    assert summary["eval_return"] >= 4.3
+    check_score(summary, 4.3)
     said = rayward.load_policy(run).export(tmp_path / "policy.onnx")
     assert ("[batch, 2, 40, 48, 3]" if reward == "env" else "observation.camera: float32 [batch, 2, 36, 32, 6]") in said
     if reward == "preferences":

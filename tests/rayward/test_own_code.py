@@ -6,6 +6,7 @@ import pytest
 
 import rayward
 from tests.support.inline import train_inline
+from tests.support.scores import check_score
 
 PLUG_INS = Path(__file__).parents[2] / "examples" / "plug_ins.py"
 SHORT = {"labeling.teacher": "oracle", "labeling.labels": 60, "run.steps": 30_000}
@@ -13,7 +14,7 @@ SHORT = {"labeling.teacher": "oracle", "labeling.labels": 60, "run.steps": 30_00
 
 def test_a_selector_and_a_loss_of_the_users_teach_the_agent(tmp_path):
     settings = SHORT | {"labeling.selector": f"{PLUG_INS}:closest", "reward_model.loss": f"{PLUG_INS}:brier"}
-    assert train_inline("CartPole-v1", tmp_path, settings)["eval_return"] >= 200
+    check_score(train_inline("CartPole-v1", tmp_path, settings), 200)
     assert rayward.load_labels(tmp_path)[-1].selector == "plug_ins.py:closest"
 
 

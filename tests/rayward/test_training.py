@@ -21,6 +21,7 @@ from tests.support import processes
 from tests.support.inline import train_inline
 from tests.support.processes import QUICK, alive, eventually, family_of, read_json, started
 from tests.support.samples import TASKS
+from tests.support.scores import check_score
 from tests.support.tasks import Corridor
 
 
@@ -31,7 +32,8 @@ def train(env, run, settings=None, **flags):
 @pytest.fixture(scope="module")
 def cartpole(tmp_path_factory):
     run = tmp_path_factory.mktemp("cartpole") / "run"
-    return run, processes.rayward("train", "CartPole-v1", "--teacher", "oracle", "--labels", 200, "--out", run, *QUICK)
+    flags = ["--teacher", "oracle", "--labels", 200, "--reproducible", *QUICK]
+    return run, processes.rayward("train", "CartPole-v1", *flags, "--out", run)
 
 
 def test_cartpole_is_learned_from_preferences_and_the_run_folder_tells_of_it(cartpole):
@@ -64,7 +66,7 @@ def test_a_later_run_can_reuse_the_reward_or_the_labels_with_no_teacher(cartpole
     settings = {"run.steps": 50_000, "labeling.labels": 0, f"run.{reuse}": cartpole[0]}
     summary = train_inline("CartPole-v1", tmp_path / "run", settings)
     assert summary["labels"] == (200 if reuse == "labels_from" else 0)
-    assert summary["eval_return"] >= 400
+    check_score(summary, 400)
 
 
 def test_a_teacher_who_prefers_falling_gets_a_pole_that_falls(tmp_path):

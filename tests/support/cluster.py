@@ -17,7 +17,8 @@ import os, sys
 from ray.cluster_utils import Cluster
 replies = os.fdopen(os.dup(1), "w", buffering=1)
 os.dup2(2, 1)
-small = {"object_store_memory": 100 << 20}
+# The agent's usual port may be taken by another test's Ray.
+small = {"object_store_memory": 100 << 20, "dashboard_agent_listen_port": 0}
 head = {"num_cpus": 0, "dashboard_port": int(sys.argv[1]), "include_dashboard": True}
 cluster = Cluster(True, head_node_args=head | small)
 for line in sys.stdin:
