@@ -1,7 +1,6 @@
 """What a run takes from the labels or the reward that it starts with."""
 
 from actors.task import Task
-from rayward.config import schema
 from rayward.config.schema import Config
 from rayward.runs import checkpoints, labels
 from rayward.runs.folder import RunFolder
@@ -31,10 +30,8 @@ def settings_from_sources(draft: Config, task: Task) -> Layer:
         if source.hidden_boxes is not None and source.name == task.record.name:
             layer["env.hidden_boxes"] = source.hidden_boxes
     if draft.run.reward_from:
-        settings = schema.read_toml(RunFolder.open(draft.run.reward_from).config)
-        layer |= {"reward_model.encoder": ""} | {
-            name: value for name, value in settings.items() if name.startswith("reward_model.")
-        }
+        settings = RunFolder.open(draft.run.reward_from).read_config().reward_model
+        layer |= {f"reward_model.{key}": value for key, value in vars(settings).items()}
         if layer["reward_model.encoder"] and draft.learner.encoder:
             layer["reward_model.encoder"] = draft.learner.encoder
     return layer

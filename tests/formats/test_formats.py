@@ -13,7 +13,7 @@ from rayward.launch import control, inheritance
 from rayward.launch.compose import compose
 from rayward.runs import checkpoints
 from rayward.runs.folder import RunFolder
-from tests.support.inline import resume_inline
+from tests.support.inline import resume_inline, train_inline
 
 
 @pytest.fixture
@@ -112,3 +112,9 @@ def test_stored_labels_of_pictures_open_whole_and_start_a_new_run(stored, name, 
     for source, doubts in ((run, 0), (exported, name.startswith("v2"))):
         config, task = compose(env, {"run.labels_from": source, "env.frame_size": [8, 8]})
         assert len(inheritance.check_sources(config, task)) == doubts
+
+
+def test_a_version_2_reward_for_pictures_trains_a_new_run(stored, tmp_path):
+    settings = {"run.reward_from": stored("v2/a2c-image"), "env.frame_size": [8, 8], "run.steps": 2500}
+    summary = train_inline("tests/formats/environments.py:Picture", tmp_path / "new", settings)
+    assert (summary["updates"] > 0, summary["predicted_return"] is not None) == (True, True)
