@@ -116,5 +116,6 @@ def test_stored_labels_of_pictures_open_whole_and_start_a_new_run(stored, name, 
 
 def test_a_version_2_reward_for_pictures_trains_a_new_run(stored, tmp_path):
     settings = {"run.reward_from": stored("v2/a2c-image"), "env.frame_size": [8, 8], "run.steps": 2500}
+    settings["learner.convolutions"] = [[4, 4, 2]]
     summary = train_inline("tests/formats/environments.py:Picture", tmp_path / "new", settings)
     assert (summary["updates"] > 0, summary["predicted_return"] is not None) == (True, True)
