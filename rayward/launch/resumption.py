@@ -50,7 +50,7 @@ def plan(folder: RunFolder, changes: Layer) -> Job:
             notices = _label_notices(before, config, extension)
 
     task = Task(config.env)
-    if checkpoints.path_of(folder, "policy").exists():
+    if checkpoints.file_of(folder, "policy").exists():
         task.check_unchanged(checkpoints.load(folder, "policy")[1])
     elif "task" in folder.read_record():
         task.check_unchanged(labels.task_of(folder).spec)
@@ -62,7 +62,7 @@ def _position(folder: RunFolder, status: Status) -> Position | None:
     if saved := checkpoints.load_training(folder):
         return saved.position
     was_saved = status["state"] in ("finished", "stopped") and status["updates"] > 0
-    if was_saved or checkpoints.path_of(folder, "policy").exists():
+    if was_saved or checkpoints.file_of(folder, "policy").exists():
         missing = folder.training.relative_to(folder.path)
         advice = f"; start a new run with --labels-from {folder.path}" * bool(status["labels"])
         raise BadInputError(f"{folder.path} has no {missing} to go on from{advice}")

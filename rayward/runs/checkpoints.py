@@ -60,17 +60,17 @@ def _read(path: Path, *described_by: str) -> tuple[State, dict[str, str]]:
     return arrays if "format_version" in metadata else migrations.renamed_arrays(arrays), metadata
 
 
-def path_of(folder: RunFolder, network: Network) -> Path:
+def file_of(folder: RunFolder, network: Network) -> Path:
     return folder.checkpoints / f"{network}.safetensors"
 
 
 def save(folder: RunFolder, network: Network, weights: Weights, spec: TaskSpec) -> None:
     spec_text = TypeAdapter(TaskSpec).dump_json(spec).decode()
-    _write(path_of(folder, network), weights.arrays, version=str(weights.version), spec=spec_text)
+    _write(file_of(folder, network), weights.arrays, version=str(weights.version), spec=spec_text)
 
 
 def load(folder: RunFolder, network: Network) -> tuple[Weights, TaskSpec]:
-    path = path_of(folder, network)
+    path = file_of(folder, network)
     if not path.is_file():
         raise BadInputError(f"{folder.path} has no learned {network}")
     arrays, metadata = _read(path, "version", "spec")

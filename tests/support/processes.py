@@ -12,6 +12,7 @@ import psutil
 
 from rayward.launch import control
 from rayward.server import client
+from rayward.supervisor.local_ray import is_alive
 
 COMMAND = [sys.executable, "-m", "rayward"]
 QUICK = ["--set", "run.dashboard=false"]
@@ -60,12 +61,6 @@ def family_of(process):
 
 
 def alive(processes):
-    def is_alive(process):
-        try:
-            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
-
     return list(filter(is_alive, processes))
 
 
