@@ -21,7 +21,6 @@ from rayward_core.preferences import Clip
 LONGEST_SIDE = 360
 DEFAULT_FRAMES_PER_SECOND = 30
 MOST_FRAMES_PER_SECOND = 50
-"""A quicker simulation is shown in slow motion, or its segments would be over in a blink."""
 FAINTEST_VISIBLE = 4
 """The least difference that an eye can see, of 255."""
 _NEARLY_LOSSLESS = (
@@ -51,9 +50,14 @@ class Camera:
         pictures = [self.picture(pose) for pose in poses]
         return None if is_blank(pictures) else np.array([cv2.cvtColor(one, cv2.COLOR_BGR2RGB) for one in pictures])
 
-    def film(self, poses: Sequence[Any], every: int = 1) -> Clip | None:
-        """None stands for a blank clip. With `every` above 1 the clip skips poses, and plays at the same speed."""
-        pictures = [self.picture(pose) for pose in poses[::every]]
+    def film(self, poses: Sequence[Any], segment_steps: int = 0, every: int = 1) -> Clip | None:
+        """None stands for a blank clip. With `every` above 1 the clip skips poses, and plays at the same speed.
+
+        It plays at natural speed, unless a whole segment would then be over in less than a second.
+        """
+        speed = min(self.frames_per_second, max(MOST_FRAMES_PER_SECOND, segment_steps or len(poses)))
+        every = max(every, math.ceil(speed / MOST_FRAMES_PER_SECOND))
+        pictures = [self.picture(pose) for pose in (*poses[:-1:every], poses[-1])]
         if is_blank(pictures):
             return None
         height, width, _ = pictures[0].shape
@@ -62,9 +66,7 @@ class Camera:
         for index, picture in enumerate(pictures):
             sheet[index // columns, :, index % columns] = picture
         _, encoded = cv2.imencode(".webp", sheet.reshape(-1, columns * width, 3), [cv2.IMWRITE_WEBP_QUALITY, 85])
-        return Clip(
-            encoded.tobytes(), len(pictures), columns, min(self.frames_per_second / every, MOST_FRAMES_PER_SECOND)
-        )
+        return Clip(encoded.tobytes(), len(pictures), columns, speed / every)
 
 
 class StageCamera(Camera, ABC):
@@ -82,7 +84,7 @@ class StageCamera(Camera, ABC):
 
     @abstractmethod
     def restore(self, env: Any, pose: Any) -> None:
-        """Puts an unwrapped environment into the pose."""
+        """Puts the environment into the pose."""
 
     def picture(self, pose: Any) -> np.ndarray:
         if self._stage is None:
@@ -90,7 +92,7 @@ class StageCamera(Camera, ABC):
             self._stage.reset(seed=0)
             # A GL context can't be freed once the interpreter has begun to take its modules apart.
             atexit.register(self._stage.close)
-        self.restore(self._stage.unwrapped, pose)
+        self.restore(self._stage, pose)
         return photograph(self._stage)
 
 

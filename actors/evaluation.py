@@ -34,6 +34,7 @@ def evaluate(task: Task, policy: Policy, seeds: Sequence[int]) -> list[Episode]:
 
 def _play_together(task: Task, policy: Policy, envs: Sequence[gymnasium.Env], seeds: Sequence[int]) -> list[Episode]:
     histories, scores, ended = [task.history() for _ in seeds], [0.0] * len(seeds), {}
+    unseen = scores.copy()
     playing = {index: histories[index].push(envs[index].reset(seed=seed)[0]) for index, seed in enumerate(seeds)}
     for steps in itertools.takewhile(lambda _: playing, itertools.count(1)):
         actions = policy(task.spec.joined(np.array(list(playing.values()))))
@@ -41,8 +42,9 @@ def _play_together(task: Task, policy: Policy, envs: Sequence[gymnasium.Env], se
             observation, reward, terminated, truncated, info = envs[index].step(action)
             playing[index] = histories[index].push(observation)
             scores[index] += float(reward)
+            unseen[index] += task.unseen_reward(info)
             if terminated or truncated or steps == MOST_STEPS:
-                ended[index] = Episode.ending_with(info, scores[index], steps)
+                ended[index] = Episode.ending_with(info, scores[index], steps, unseen[index])
                 del playing[index]
     return [ended[index] for index in range(len(seeds))]
 

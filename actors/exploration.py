@@ -26,6 +26,11 @@ class Explorer:
         self._holds = np.arange(1, settings.longest_repeat + 1)
         odds = self._holds**-2.0
         self._hold_odds = odds / odds.sum()
+        self._strengths = np.array([self._strength() for _ in range(settings.envs)], np.float32)
+
+    def _strength(self) -> float:
+        """At full strength every episode of a body is the same brief spasm, and a teacher can't choose among them."""
+        return self._settings.least_strength ** (self._rng.random() ** 2)
 
     def plan(self, steps: int, global_step: int, has_policy: bool) -> None:
         """Draws the randomness of the next `steps` calls to `act` at once, which is several times faster."""
@@ -47,6 +52,8 @@ class Explorer:
             return policy(range(envs))
         chances, random_actions, holds = next(self._plan)
         starting = (self._steps_left <= 0) & (chances < self._epsilon)
+        if self._actions.continuous:
+            random_actions = random_actions * self._strengths[:, None]
         self._held[starting] = random_actions[starting]
         self._steps_left = np.where(starting, holds, self._steps_left) - 1
         actions, deciding = self._held[:envs].copy(), np.flatnonzero(self._steps_left[:envs] < 0)
@@ -55,5 +62,5 @@ class Explorer:
         return actions
 
     def new_episode(self, env: int) -> None:
-        self._steps_left[env] = 0
+        self._steps_left[env], self._strengths[env] = 0, self._strength()
         self._rungs[env] = LADDER[self._rng.integers(len(LADDER))]

@@ -44,7 +44,8 @@ class Recorder:
     """Segments lie back to back from an episode's start, and each is recorded or not as a whole.
 
     A stub left by a time limit would look like a termination, so that segment reaches back into the one before it.
-    To have that one, a take goes on for at least two segments.
+    So does one that terminates too soon to be seen, by half a segment. To have the one before, a take goes on for at
+    least two segments.
     """
 
     def __init__(self, recording: Recording, env: gymnasium.Env, spec: TaskSpec, rng: np.random.Generator) -> None:
@@ -84,7 +85,8 @@ class Recorder:
         length = self._recording.segment_steps
         stub = self._episode_steps % length
         if self._frames and (terminated or truncated or not stub):
-            steps = stub if terminated and stub else min(length, self._episode_steps)
+            reach = stub + length // 2 * (2 * stub < length) if terminated and stub else length
+            steps = min(reach, self._episode_steps)
             if steps <= len(self._steps):
                 self._recording.finished.append(self._candidate(steps, terminated))
         if terminated or truncated:

@@ -42,15 +42,13 @@ class Rollout:
         if rules.clip_rewards:
             reward = float(np.sign(reward))
         life_lost = task.family.lost_life(info)
-        taught = reward - rules.end_penalty * (terminated or life_lost)
-        for part in rules.unseen_rewards:
-            taught -= info.get(part, 0.0)
+        reward -= rules.end_penalty * (terminated or life_lost) + task.unseen_reward(info)
         if terminated and rules.ending == "hidden":
             frame, terminated, truncated = self._reset(), False, False
         absorbed = terminated or (life_lost and rules.life_loss_ends)
         self._stretch.add(action, reward, 0.0 if absorbed else 1.0, frame)
         if recorder:
-            recorder.after_step(action, taught, frame, info)
+            recorder.after_step(action, reward, frame, info)
             recorder.settle(terminated, truncated)
         if terminated or truncated:
             self._finished.append(self._stretch)

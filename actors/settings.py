@@ -12,9 +12,9 @@ class EnvSettings:
     ending: Ending = setting(
         "absorbing", "absorbing: nothing is earned after termination. hidden: the next episode follows on from it."
     )
-    end_penalty: float = setting(0.0, "What a scripted teacher subtracts for a lost life or a termination.", ge=0)
+    end_penalty: float = setting(0.0, "What is taken off the reward for a lost life or a termination.", ge=0)
     unseen_rewards: tuple[str, ...] = setting(
-        (), "Keys of a step's info that hold parts of the reward that a scripted teacher can't see."
+        (), "Keys of a step's info that hold parts of the reward that no clip shows, which are left out."
     )
     life_loss_ends: bool = setting(False, "Atari: don't bootstrap across a lost life.")
     clip_rewards: bool = setting(False, "Train and teach on the reward's sign. Reported returns are never clipped.")
@@ -44,4 +44,7 @@ class ActorSettings:
     epsilon_steps: int = setting(20_000, "Steps in which the schedule falls.", ge=1)
     longest_repeat: int = setting(
         1, "A random action is held for up to this many steps, long holds rarely.", ge=1, le=10_000
+    )
+    least_strength: float = setting(
+        1.0, "Each episode scales its random continuous actions by a factor from this to 1.", gt=0, le=1
     )

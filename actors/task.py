@@ -1,17 +1,18 @@
 """A task: how to make its environment in any process, and how to read it."""
 
 import contextlib
+import functools
 import itertools
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from actors.cameras import Camera, is_blank, photograph
-from actors.environments import family_of
+from actors.cameras import Camera, is_blank, photograph, steps_per_second
+from actors.environments import FAMILIES, family_of
 from actors.settings import EnvSettings
 from actors.spaces.actions import actions_of
 from actors.spaces.leaves import Picture
@@ -23,11 +24,20 @@ from rayward_core.user_code import blaming, import_module, module_of, names_a_fu
 
 SLOW_STEP_SECONDS = 0.01
 MOST_BLANK_STEPS = 50
+LONGEST_EPISODE = 1000
+BRIEF_LOOK = 100
+
+
+class RandomEpisode(NamedTuple):
+    terminated: bool
+    cut_off_at: int | None
 
 
 def find_registration(env_id: str) -> EnvSpec | None:
     """The id's entry in Gymnasium's registry, or None for a class or factory. MODULE:NAME can be either."""
     name = env_id.rpartition(":")[2]
+    if provided := next(filter(None, (family.registration_of(name) for family in FAMILIES)), None):
+        return provided
     if module := module_of(env_id):
         if hasattr(import_module(module), name) and name not in gymnasium.registry:
             return None
@@ -59,6 +69,8 @@ class Task:
             seconds, ended = zip(*(self._try_out(env) for _ in range(2)), strict=True)
             self.is_slow, self.ends_at_once = min(seconds) > SLOW_STEP_SECONDS, all(ended)
             origin = self.family.origin(env)
+            self.step_seconds = self.family.step_seconds or 1 / steps_per_second(env)
+            self._declared_limit = env.spec.max_episode_steps if env.spec else None
         stack = settings.frame_stack or self.family.frame_stack
         self.spec = TaskSpec(self.observations.parts, self.actions.size, stack, self.actions.continuous)
         self.record = TaskRecord(
@@ -85,22 +97,31 @@ class Task:
         while True:
             yield from self.actions.decode(self.actions.random((1,), rng))
 
-    def _wander(self, env: gymnasium.Env) -> Iterator[bool]:
-        """Plays at random without end. After each reset and each step, it says whether a time limit was reached."""
+    def _wander(self, env: gymnasium.Env) -> Iterator[tuple[bool, bool]]:
+        """Plays at random without end. After each reset and each step, it gives terminated and truncated."""
         actions = self._random_actions()
         for seed in itertools.count():
             env.reset(seed=seed)
             terminated = truncated = False
-            yield False
+            yield terminated, truncated
             while not (terminated or truncated):
                 _, _, terminated, truncated, _ = env.step(next(actions))
-                yield bool(truncated and not terminated)
+                yield bool(terminated), bool(truncated)
 
-    def time_limit(self, most_steps: int) -> int | None:
-        """The steps after which random play is first cut off, if that is within `most_steps`."""
+    @functools.cached_property
+    def random_episode(self) -> RandomEpisode:
+        """A simulator that is slow, or that draws, is followed for fewer steps."""
+        most = BRIEF_LOOK if self.is_slow or self.holds_pictures else LONGEST_EPISODE
         with contextlib.closing(self.make()) as env, blaming("the environment"):
-            moments = enumerate(itertools.islice(self._wander(env), most_steps + 1))
-            return next((steps for steps, cut_off in moments if cut_off), None)
+            for steps, (terminated, truncated) in enumerate(itertools.islice(self._wander(env), most + 1)):
+                if terminated or truncated:
+                    return RandomEpisode(terminated, None if terminated else steps)
+        return RandomEpisode(False, None)
+
+    @property
+    def episode_limit(self) -> int:
+        """The steps after which an episode is cut off, as far as that can be told, and at most `LONGEST_EPISODE`."""
+        return min(LONGEST_EPISODE, self.random_episode.cut_off_at or self._declared_limit or LONGEST_EPISODE)
 
     @property
     def modules(self) -> list[str]:
@@ -131,6 +152,10 @@ class Task:
     def make(self, render: bool = False) -> gymnasium.Env:
         """An environment that gives one frame per step, and the task's own reward."""
         return self.family.adapt(self._make_bare(render), render)
+
+    def unseen_reward(self, info: dict[str, Any]) -> float:
+        """The part of a step's reward that no clip shows."""
+        return float(sum(info.get(key, 0.0) for key in self.settings.unseen_rewards))
 
     def history(self) -> History:
         return History(self.observations, self.spec.stack)

@@ -13,7 +13,7 @@ from labeling import selection
 from labeling.settings import LabelingSettings
 from labeling.teachers import Teacher
 from labeling.teachers.function import FunctionTeacher
-from labeling.teachers.scripted import ScriptedTeacher
+from labeling.teachers.scripted import RecentReturns, ScriptedTeacher
 from rayward_core.errors import BadInputError
 from rayward_core.preferences import Candidate, Clip, Judge, Label, Pair, Question, Segment
 from rayward_core.user_code import short_name
@@ -42,7 +42,7 @@ class Sampler:
         ensemble: Judge,
         seed: int,
         teacher: Teacher,
-        film: Callable[[Any], Clip | None] | None = None,
+        film: Callable[[Any, int], Clip | None] | None = None,
     ) -> None:
         self._settings, self._ensemble, self._teacher, self._film = settings, ensemble, teacher, film
         self._selector = selection.find_selector(settings.selector)
@@ -68,12 +68,12 @@ class Sampler:
         shown = {index: pool[index] for index in sorted(set(chosen.flat))}
         clips = {index: self._clip_of(candidate) for index, candidate in shown.items() if self._film}
         blank = {index for index, clip in clips.items() if not clip}
-        typical = self._typical_return(pool)
+        recent = RecentReturns.of(pool, self._settings.segment_steps)
         for first, second in filter(blank.isdisjoint, chosen):
             filmed = tuple(filter(None, map(clips.get, (first, second))))
             segments = pool[first].segment, pool[second].segment
             pair = Pair(self._pair_id(segments), segments, selector, step, filmed)
-            self._put_to_teacher(Question(pair, (pool[first], pool[second])), typical, asked)
+            self._put_to_teacher(Question(pair, (pool[first], pool[second])), recent, asked)
 
         self._shown.extend(
             candidate for index, candidate in shown.items() if index < len(self._fresh) and index not in blank
@@ -87,13 +87,9 @@ class Sampler:
         content = [array.tobytes() for segment in segments for array in (segment.frames, segment.actions)]
         return hashlib.sha256(b"".join([self._rng.bytes(16), *content])).hexdigest()[:32]
 
-    def _typical_return(self, pool: Sequence[Candidate]) -> float:
-        rewards = np.concatenate([candidate.true_rewards for candidate in pool])
-        return self._settings.segment_steps * float(rewards.mean()) if len(rewards) else 0.0
-
     def _clip_of(self, candidate: Candidate) -> Clip | None:
         assert self._film
-        clip = self._film(candidate.scene)
+        clip = self._film(candidate.scene, self._settings.segment_steps)
         self._blank_in_a_row = 0 if clip else self._blank_in_a_row + 1
         if self._blank_in_a_row >= MOST_BLANK_IN_A_ROW:
             raise BadInputError(
@@ -101,13 +97,13 @@ class Sampler:
             )
         return clip
 
-    def _put_to_teacher(self, question: Question, typical: float, asked: Asked) -> None:
+    def _put_to_teacher(self, question: Question, recent: RecentReturns, asked: Asked) -> None:
         if isinstance(self._teacher, FunctionTeacher):
             asked.questions.append(question)
             return
         asked.pairs.append(question.pair)
         if isinstance(self._teacher, ScriptedTeacher):
-            choice = self._teacher(*question.evidence, typical, self._rng)
+            choice = self._teacher(*question.evidence, recent, self._rng)
             asked.labels.append(Label(question.pair.id, choice, self._settings.teacher, scripted=True))
 
     def _select(self, pool: Sequence[Candidate], count: int) -> tuple[str, np.ndarray]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from rayward_core.errors import BadInputError
 from rayward_core.preferences import Judge, Segment
+from rayward_core.specs import split_frames
 from rayward_core.user_code import blaming, find_plug_in
 
 LEAD_BONUS = 0.1
@@ -58,9 +59,18 @@ def find_selector(name: str) -> Selector:
 
 
 def contrast(segments: Sequence[Segment], pairs: np.ndarray) -> np.ndarray:
-    """With no model to disagree yet, a segment that ends against one that doesn't is the least likely to tie."""
-    ended = np.array([segment.terminated for segment in segments])
-    return (ended[pairs[:, 0]] != ended[pairs[:, 1]]).astype(float)
+    """With no model to disagree yet, these are the pairs that look least alike, and last long enough to be seen."""
+    ended, lengths = np.array([(segment.terminated, len(segment)) for segment in segments], float).T
+    durations = (lengths / lengths.max())[pairs]
+    looks = np.array([_mean_frame(segment) for segment in segments])
+    looks /= looks.std(0) + 1e-6
+    apart = np.array([np.square(looks[first] - looks[second]).mean() for first, second in pairs]) ** 0.5
+    return abs(np.diff(ended[pairs]))[:, 0] + np.ptp(durations, axis=1) + durations.mean(1) * apart
+
+
+def _mean_frame(segment: Segment) -> np.ndarray:
+    parts = split_frames("frames", segment.frames).values()
+    return np.concatenate([part.mean(0, np.float32).ravel() for part in parts])
 
 
 def best_pairs(pairs: np.ndarray, merits: np.ndarray, count: int) -> np.ndarray:

@@ -7,7 +7,7 @@ from rayward_core.settings import setting
 class LabelingSettings:
     teacher: str = setting(
         "human",
-        "human, oracle, stochastic, mistaken, myopic, skipping, indifferent, FILE.py:FUNCTION or MODULE:FUNCTION.",
+        "human, oracle, eye, stochastic, mistaken, myopic, skipping, indifferent, FILE.py:FUNCTION or MODULE:FUNCTION.",
     )
     labels: int = setting(200, 'Answers to ask for. A "can\'t tell" counts as one.', ge=0, le=1_000_000)
     segment_steps: int = setting(50, "Steps in a segment.", ge=1, le=1000)

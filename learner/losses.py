@@ -34,6 +34,11 @@ def advantages(errors: Tensor, carries: Tensor) -> Tensor:
     return errors.new_tensor(estimates[::-1])
 
 
+def clipped_surrogate(ratios: Tensor, advantages: Tensor, clip_range: float) -> Tensor:
+    """PPO's objective, which gains nothing once an action's probability has moved by more than `clip_range`."""
+    return torch.minimum(ratios * advantages, ratios.clamp(1 - clip_range, 1 + clip_range) * advantages)
+
+
 def td_loss(predictions: Tensor, targets: Tensor, weights: Tensor, kind: str) -> Tensor:
     """Half the squared error; `huber` clips its gradient to ±1 (Mnih et al. 2015)."""
     if kind == "huber":

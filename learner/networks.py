@@ -49,6 +49,10 @@ class Network(nn.Module):
         # The head stays in fp32: bf16's three digits are coarser than the gaps between actions.
         return self.head.forward(features.float())
 
+    @property
+    def hidden_layers(self) -> list[Dense]:
+        return [layer for layer in self.torso if isinstance(layer, Dense)]
+
     def round_weights(self) -> None:
         """A network that is only ever loaded can round its weights once, where one in training does at every call."""
         self.torso.to(self.inputs.dtype)

@@ -1,6 +1,7 @@
 """What a learner does with a batch from replay: cut it into updates, and keep its target network in step."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import torch
@@ -8,10 +9,15 @@ from torch import Tensor, nn
 
 from learner.base import Learner
 from learner.networks import Network
+from learner.normalisation import REMEMBERED_ROWS, RunningInputs, ValueScale
 from learner.reports import LearnerReport
+from learner.settings import LearnerSettings
 from rayward_core.experience import Batch, Errors
 from rayward_core.weights import Weights
+from rayward_nets.compute import Compute, Stateful
 from rayward_nets.inputs import Tensors, split
+
+RENORMALISE_PERIOD = 16
 
 
 class Minibatch(NamedTuple):
@@ -26,6 +32,17 @@ class Minibatch(NamedTuple):
 
 
 class OffPolicyLearner(Learner, ABC):
+    def __init__(self, network: nn.Module, settings: LearnerSettings, compute: Compute, **parts: Stateful) -> None:
+        super().__init__(network, settings, compute, **parts)
+        self._inputs = network.inputs if isinstance(network, Network) and settings.standardise else None
+        self._running_inputs: RunningInputs | None = None
+        self._value_scale = ValueScale().to(compute.device)
+        if self._inputs and settings.follow_inputs:
+            self._running_inputs = RunningInputs(self._inputs, REMEMBERED_ROWS).to(compute.device)
+            self._parts["observation_moments"] = self._running_inputs
+        if settings.scale_rewards:
+            self._parts["value_scale"] = self._value_scale
+
     @abstractmethod
     def update(self, minibatch: Minibatch, learning_rate: float) -> tuple[Tensor, Tensor]:
         """Makes one update. Returns the predictions from before it, and their targets."""
@@ -35,21 +52,37 @@ class OffPolicyLearner(Learner, ABC):
         size = self._settings.batch_size
         # The whole batch goes to the device at once, and nothing comes back until its last update is queued.
         seen, following = map(self._compute.tensors, (batch.observations, batch.next_observations))
-        actions, returns, discounts, weights = (
-            self._compute.tensor(column).split(size)
-            for column in (batch.actions, batch.returns, batch.discounts, batch.weights)
+        actions, returns, discounts, weights = map(
+            self._compute.tensor, (batch.actions, batch.returns, batch.discounts, batch.weights)
         )
-        if self.updates == 0 and self._settings.standardise and isinstance(self._published, Network):
-            self._published.inputs.calibrate(seen)
+        self._follow(seen, returns, discounts)
+        divisor = self._value_scale.divisor
+        columns = [column.split(size) for column in (actions, returns / divisor, discounts)]
         results = []
-        for minibatch in zip(
-            split(seen, size), actions, returns, discounts, split(following, size), weights, strict=True
-        ):
+        for minibatch in zip(split(seen, size), *columns, split(following, size), weights.split(size), strict=True):
             results.append(self.update(Minibatch(*minibatch), learning_rate))
             self.updates += 1
-        predictions, targets = (torch.cat(column).cpu() for column in zip(*results, strict=True))
+        predictions, targets = ((torch.cat(column) * divisor).cpu() for column in zip(*results, strict=True))
         errors = Errors(batch.keys.copy(), (targets - predictions).abs().numpy())
         return self._report(predictions, targets), errors, self.weights()
+
+    def _follow(self, observations: Tensors, returns: Tensor, discounts: Tensor) -> None:
+        if self._running_inputs:
+            self._running_inputs.follow(observations)
+        elif self._inputs and self.updates == 0:
+            self._inputs.calibrate(observations)
+        if self._settings.scale_rewards:
+            self._value_scale.follow(returns, discounts)
+
+    @torch.no_grad()
+    def _renormalise(self, layers: Iterable[nn.Module]) -> None:
+        """Weights before a layer norm only grow, which would shrink the step size in effect (Lyle et al. 2024)."""
+        if self._settings.unit_weights and self._settings.layer_norm and self.updates % RENORMALISE_PERIOD == 0:
+            for layer in layers:
+                weight, bias = layer.get_parameter("weight"), layer.get_parameter("bias")
+                length = weight.square().sum(-2, keepdim=True).mean(-1, keepdim=True).sqrt()
+                weight.div_(length)
+                bias.div_(length.view(length.shape[-bias.dim() :]))
 
     @torch.no_grad()
     def _sync(self, target: nn.Module, online: nn.Module) -> None:

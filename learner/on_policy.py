@@ -1,15 +1,16 @@
 """What an on-policy learner does with a round of steps from one policy: normalise it, and estimate its advantages."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from learner import losses
 from learner.base import Learner
 from learner.networks import StochasticPolicy
+from learner.normalisation import Moments, RunningInputs
 from learner.reports import LearnerReport
 from learner.settings import LearnerSettings
 from rayward_core.experience import Chunk
@@ -33,28 +34,6 @@ class Round(NamedTuple):
     closing_inputs: Tensors
 
 
-class Moments(nn.Module):
-    """The mean and variance of all rows so far (Chan et al. 1979)."""
-
-    count: Tensor
-    mean: Tensor
-    variance: Tensor
-
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        super().__init__()
-        self.register_buffer("count", torch.zeros((), dtype=torch.float64))
-        self.register_buffer("mean", torch.zeros(shape))
-        self.register_buffer("variance", torch.zeros(shape))
-
-    def add(self, rows: Tensor) -> None:
-        self.count += len(rows)
-        share, values = (len(rows) / self.count).float(), rows.float()
-        mean = values.mean(0)
-        variance = (values - mean).square().mean(0)
-        self.variance.lerp_(variance + (1 - share) * (mean - self.mean).square(), share)
-        self.mean.lerp_(mean, share)
-
-
 class OnPolicyLearner(Learner, ABC):
     acting_network = StochasticPolicy
 
@@ -62,12 +41,10 @@ class OnPolicyLearner(Learner, ABC):
         self, policy: StochasticPolicy, settings: LearnerSettings, compute: Compute, **parts: Stateful
     ) -> None:
         self.policy, self._spec = policy, policy.inputs.spec
-        self._moments = {part.name: Moments(part.stacked_shape(self._spec.stack)) for part in self._spec.parts}
+        self._running_inputs = RunningInputs(policy.inputs).to(compute.device)
         self._reward_moments = Moments(()).to(compute.device)
-        moments = nn.ModuleList(self._moments.values()).to(compute.device)
-        super().__init__(
-            policy, settings, compute, observation_moments=moments, reward_moments=self._reward_moments, **parts
-        )
+        moments = {"observation_moments": self._running_inputs, "reward_moments": self._reward_moments}
+        super().__init__(policy, settings, compute, **moments, **parts)
 
     @abstractmethod
     def update(self, round: Round, learning_rate: float) -> tuple[Tensor, Tensor]:
@@ -96,14 +73,13 @@ class OnPolicyLearner(Learner, ABC):
         )
         values, targets = self.update(round, learning_rate)
         self.updates += 1
-        # Only now, so that the update saw the very policy that acted. An image's background soon settles.
-        self._standardise({part.name: observations[part.name] for part in self._spec.parts if part.kind == "vector"})
+        # Only now, so that the update saw the very policy that acted.
+        self._standardise(observations)
         return self._report(values, targets), self.weights()
 
     def _standardise(self, observations: Tensors) -> None:
-        for name, values in observations.items() if self._settings.standardise else ():
-            (moments := self._moments[name]).add(values)
-            self.policy.inputs.by_name[name].standardise_by(moments.mean, moments.variance)
+        if self._settings.standardise:
+            self._running_inputs.follow(observations)
 
     def _scaled(self, rewards: Tensor) -> Tensor:
         """Rewards are never centred, which would change whether ending an episode is good."""
@@ -123,6 +99,14 @@ class OnPolicyLearner(Learner, ABC):
         if self._settings.standardise:
             advantages = (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-8)
         return advantages, targets
+
+
+def shuffled_minibatches(inputs: Tensors, size: int, epochs: int) -> Iterator[tuple[Tensor, Tensors]]:
+    """Yields the rows of each minibatch, and their inputs. All are of about one size, since a scrap would be noise."""
+    first = next(iter(inputs.values()))
+    for _ in range(epochs):
+        for rows in torch.randperm(len(first), device=first.device).tensor_split(max(1, round(len(first) / size))):
+            yield rows, {name: tensor[rows] for name, tensor in inputs.items()}
 
 
 def new_policy(spec: TaskSpec, settings: LearnerSettings, compute: Compute, seed: int) -> StochasticPolicy:

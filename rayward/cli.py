@@ -13,7 +13,7 @@ from typing import Annotated, Any
 import typer
 
 from rayward.config import typed
-from rayward.runs.status import Status, describe
+from rayward.runs.status import Status, describe, describe_score
 from rayward_core.errors import BadInputError, RaywardError, check_system
 from rayward_core.name_clashes import claim_names
 from rayward_core.streams import forgive_standard_streams
@@ -67,16 +67,19 @@ def train(
     context: typer.Context,
     env: Annotated[str, typer.Argument(metavar="ENV|FILE.toml", help="A Gymnasium id, FILE.py:FACTORY, or settings.")],
     algo: Annotated[
-        str | None, _option("dqn, sac, a2c or trpo. [default: dqn, or sac for continuous actions]", "NAME")
+        str | None, _option("dqn, sac, ppo, a2c or trpo. [default: dqn, or sac for continuous actions]", "NAME")
     ] = None,
     preset: Annotated[
         str | None, _option("fast (the default), nature (Mnih et al. 2015) or christiano (2017).", "NAME")
     ] = None,
-    reward: Annotated[str | None, _option("What to learn from. [default: preferences]", "preferences|env")] = None,
+    reward: Annotated[
+        str | None, _option("What to learn from. [default: preferences]", "preferences|env|visible")
+    ] = None,
     teacher: Annotated[
         str | None,
         _option(
-            "human (the default), oracle, stochastic, mistaken, myopic, skipping, indifferent or FILE.py:FUNCTION.",
+            "human (the default), FILE.py:FUNCTION, or scripted: oracle, eye, stochastic, mistaken, myopic, "
+            "skipping or indifferent.",
             "WHO",
         ),
     ] = None,
@@ -316,8 +319,8 @@ def _print_status(status: Status) -> None:
     for line in [*status["notices"], status.get("error")]:
         if line:
             print(line)
-    if status["eval_return"] is not None:
-        print(f"evaluation return {status['eval_return']:,.1f} after {status['wall_seconds']:,.0f} s")
+    if score := describe_score(status):
+        print(f"evaluation return {score} after {status['wall_seconds']:,.0f} s")
 
 
 def _interrupt_on_signals() -> None:

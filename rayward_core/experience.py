@@ -21,14 +21,15 @@ class Episode:
     steps: int
     info: dict[str, float] = field(default_factory=dict)
     """The numbers in its last step's info."""
+    unseen: float = 0.0
+    """The part of the score that a teacher can't see. Only an evaluation counts it."""
 
     @classmethod
-    def ending_with(cls, info: Mapping[Any, Any], score: float, steps: int) -> "Episode":
+    def ending_with(cls, info: Mapping[Any, Any], score: float, steps: int, unseen: float = 0.0) -> "Episode":
         single = {key: value for key, value in info.items() if isinstance(value, _NUMBERS) and np.size(value) == 1}
         numbers = {str(key): np.asarray(value) for key, value in single.items()}
-        return cls(
-            score, steps, {key: float(array.item()) for key, array in numbers.items() if array.dtype.kind in "biuf"}
-        )
+        real = {key: float(array.item()) for key, array in numbers.items() if array.dtype.kind in "biuf"}
+        return cls(score, steps, real, unseen)
 
 
 def success_rate(episodes: Iterable[Episode]) -> float | None:

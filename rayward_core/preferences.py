@@ -72,7 +72,7 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Clip:
-    """A segment's pictures, tiled row by row into one WebP image: one before each step, and one after the last."""
+    """A segment's pictures, tiled row by row into one WebP image: from before its first step to after its last."""
 
     sheet: bytes
     frames: int

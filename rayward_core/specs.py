@@ -73,6 +73,11 @@ class TaskSpec:
         return any(part.kind == "image" for part in self.parts)
 
     @property
+    def features(self) -> int:
+        """The numbers that a network takes for an observation."""
+        return sum(math.prod(part.input_shape(self.stack)) for part in self.parts)
+
+    @property
     def states(self) -> int:
         """The number of different observations, or 0 if they can't be counted."""
         return self.parts[0].states if len(self.parts) == self.stack == 1 else 0

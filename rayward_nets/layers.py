@@ -33,9 +33,9 @@ class Dense(nn.Module):
 class MemberDense(nn.Module):
     """One linear layer for each member of an ensemble, as a single batched product."""
 
-    def __init__(self, members: int, inputs: int, outputs: int) -> None:
+    def __init__(self, members: int, inputs: int, outputs: int, gain: float = 1.0) -> None:
         super().__init__()
-        bound = 1 / math.sqrt(inputs)
+        bound = gain / math.sqrt(inputs)
         self.weight = nn.Parameter(torch.empty(members, inputs, outputs).uniform_(-bound, bound))
         self.bias = nn.Parameter(torch.empty(members, 1, outputs).uniform_(-bound, bound))
 
@@ -51,6 +51,21 @@ class LayerNorm(nn.LayerNorm):
     def forward(self, input: Tensor) -> Tensor:
         weight, bias = _in_precision_of(input, self)
         return functional.layer_norm(input, self.normalized_shape, weight, bias)
+
+
+class PlainLayerNorm(nn.Module):
+    """It has no gain or bias to learn. Constant ones stand in, since torch's kernel is half as quick with none."""
+
+    ones: Tensor
+    zeros: Tensor
+
+    def __init__(self, width: int, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.register_buffer("ones", torch.ones(width, dtype=dtype), persistent=False)
+        self.register_buffer("zeros", torch.zeros(width, dtype=dtype), persistent=False)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.layer_norm(inputs, inputs.shape[-1:], self.ones, self.zeros)
 
 
 class Conv(nn.Conv2d):

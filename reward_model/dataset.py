@@ -1,4 +1,4 @@
-"""The labels that the ensemble is fitted on, and each member's bootstrap sample of them."""
+"""The labels that the ensemble is fitted on, and each member's sample of them."""
 
 import hashlib
 import itertools
@@ -9,15 +9,26 @@ import numpy as np
 
 from rayward_core.preferences import Comparison, Segment
 from rayward_core.specs import Arrays, TaskSpec
+from reward_model.settings import RewardModelSettings
 
 
-def bootstrap_weights(seed: int, pair_id: str, members: int) -> np.ndarray:
-    """How often each member's sample holds this pair: Poisson(1), so 1/e of all pairs are held out from each.
+def sample_weights(settings: RewardModelSettings, seed: int, pair_id: str) -> np.ndarray:
+    """How often each member's sample holds this pair. Nothing else decides it, so a held-out pair stays held out.
 
-    Nothing but the arguments decides it, so a held-out pair stays held out however the labels grow.
+    A network's is a bootstrap sample: Poisson(1), which holds out 1/e of all pairs. Bayesian members have their own
+    uncertainty, so each pair is held out from just one of them.
     """
     digest = hashlib.sha256(f"{seed}:{pair_id}".encode()).digest()
-    return np.random.default_rng(int.from_bytes(digest[:16])).poisson(1.0, members)
+    rng, members = np.random.default_rng(int.from_bytes(digest[:16])), settings.members
+    return rng.poisson(1.0, members) if settings.kind == "network" else rng.permutation(members).clip(max=1)
+
+
+def steps_of(segments: Sequence[Segment], stack: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The segments' frames end to end, the row of each step's newest frame, and each step's action."""
+    starts = np.cumsum([0, *(len(segment.frames) for segment in segments[:-1])]) + stack - 1
+    rows = np.concatenate([start + np.arange(len(segment)) for start, segment in zip(starts, segments, strict=True)])
+    frames = np.concatenate([segment.frames for segment in segments])
+    return frames, rows, np.concatenate([segment.actions for segment in segments])
 
 
 @dataclass(frozen=True)
@@ -32,8 +43,8 @@ class Minibatch:
 
 
 class Dataset:
-    def __init__(self, spec: TaskSpec, members: int, window: int, seed: int) -> None:
-        self._spec, self._members, self._window, self._seed = spec, members, window, seed
+    def __init__(self, spec: TaskSpec, settings: RewardModelSettings, seed: int) -> None:
+        self._spec, self._settings, self._window, self._seed = spec, settings, settings.window, seed
         self._comparisons: dict[str, Comparison] = {}
         self._weights: dict[str, np.ndarray] = {}
 
@@ -43,7 +54,7 @@ class Dataset:
     def change(self, added: Iterable[Comparison], withdrawn: Iterable[str] = ()) -> None:
         for comparison in added:
             self._comparisons[comparison.label_id] = comparison
-            self._weights[comparison.label_id] = bootstrap_weights(self._seed, comparison.pair_id, self._members)
+            self._weights[comparison.label_id] = sample_weights(self._settings, self._seed, comparison.pair_id)
         self._forget(withdrawn)
         if self._window:
             self._forget(list(itertools.islice(self._comparisons, max(0, len(self) - self._window))))

@@ -1,19 +1,17 @@
-"""Several reward networks, evaluated together."""
+"""Several reward models, evaluated together and averaged."""
 
-import itertools
+from abc import ABC, abstractmethod
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from rayward_core.specs import TaskSpec
-from rayward_nets.encoders import encoder_for
-from rayward_nets.inputs import Inputs, Tensors, split
-from rayward_nets.layers import MemberDense
+from rayward_nets.inputs import Inputs, Tensors
 from reward_model.settings import RewardModelSettings
 
 
-class RewardEnsemble(nn.Module):
+class RewardEnsemble(nn.Module, ABC):
     """The normalisation is in buffers, so it travels and is saved with the weights."""
 
     centre: Tensor
@@ -23,50 +21,17 @@ class RewardEnsemble(nn.Module):
         super().__init__()
         self._spec, self._settings = spec, settings
         self.inputs = Inputs(spec, dtype)
-        # An encoder with nothing to learn serves all members at once.
-        count = settings.members if spec.has_pictures or settings.encoder else 1
-        encoders = [
-            encoder_for(self.inputs.shapes, settings.encoder, settings.convolutions, self._after) for _ in range(count)
-        ]
-        self.encoders, width = nn.ModuleList(encoders), encoders[0].features
-        self._by_output = settings.sees_actions and settings.action_outputs and not spec.continuous
-        self._by_input = settings.sees_actions and not self._by_output
-        widths = [width + spec.actions * self._by_input, *settings.hidden, 1 + spec.actions * self._by_output]
-        self.layers = nn.ModuleList(MemberDense(settings.members, *sizes) for sizes in itertools.pairwise(widths))
         self.register_buffer("centre", torch.zeros(settings.members, 1))
         self.register_buffer("gain", torch.zeros(settings.members, 1))
 
-    def _after(self, filters: int) -> nn.Module:
-        layers = nn.Sequential()
-        if self._settings.batch_norm:
-            layers.append(nn.BatchNorm2d(filters))
-        layers.append(nn.LeakyReLU(inplace=True))
-        if self._settings.dropout:
-            layers.append(nn.Dropout(self._settings.dropout))
-        return layers
-
+    @abstractmethod
     def forward(self, observations: Tensors, actions: Tensor) -> Tensor:
         """Raw rewards [members, steps], from each one's own steps [members, steps, ...] or shared [1, steps, ...]."""
-        members = self._settings.members
-        inputs = self.inputs({name: tensor.flatten(0, 1) for name, tensor in observations.items()})
-        if len(self.encoders) == 1:
-            features = self.encoders[0](inputs).unflatten(0, actions.shape[:2]).expand(members, -1, -1)
-        else:
-            own = split(inputs, actions.shape[1]) if len(actions) > 1 else [inputs] * members
-            features = torch.stack([encoder(seen) for encoder, seen in zip(self.encoders, own, strict=True)])
-        if self._by_input:
-            # A Gaussian policy can draw past the bounds, where the environment gets the bound itself.
-            spec = self._spec
-            chosen = actions.clamp(-1, 1) if spec.continuous else functional.one_hot(actions.long(), spec.actions)
-            features = torch.cat([features, chosen.to(features.dtype).expand(members, -1, -1)], dim=2)
-        *hidden, last = self.layers
-        for layer in hidden:
-            features = functional.leaky_relu_(layer(features))
-        outputs = last(features.float())
-        if not self._by_output:
-            return outputs.squeeze(2)
-        # The first output is shared, so what doesn't depend on the action is learned once.
-        return outputs[..., 0] + outputs.gather(2, 1 + actions.long().expand(members, -1).unsqueeze(2)).squeeze(2)
+
+    def _action_inputs(self, actions: Tensor) -> Tensor:
+        # A Gaussian policy can draw past the bounds, where the environment gets the bound itself.
+        spec = self._spec
+        return actions.clamp(-1, 1) if spec.continuous else functional.one_hot(actions.long(), spec.actions)
 
     def normalise_on(self, raw: Tensor, centred: bool) -> None:
         """Scales each member on its own. Centring would decide whether ending an episode is good, so it is optional."""
@@ -77,10 +42,3 @@ class RewardEnsemble(nn.Module):
     def combine(self, raw: Tensor) -> Tensor:
         """The reward that the agent gets: the mean of the normalised members."""
         return ((raw - self.centre) * self.gain).mean(0)
-
-    def squared_weights(self) -> Tensor:
-        """Returns each member's sum of squared weights, biases aside."""
-        total = torch.stack([layer.get_parameter("weight").square().sum((1, 2)) for layer in self.layers]).sum(0)
-        if all(kernels := [[weight for weight in own.parameters() if weight.dim() > 1] for own in self.encoders]):
-            total = total + torch.stack([torch.stack([k.square().sum() for k in member]).sum() for member in kernels])
-        return total

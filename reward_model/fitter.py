@@ -2,91 +2,69 @@
 
 import copy
 import dataclasses
-import math
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from rayward_core.experience import Chunk
 from rayward_core.preferences import Comparison
 from rayward_core.specs import TaskSpec
 from rayward_core.weights import State, Weights
 from rayward_nets.compute import Stateful, publish, restore, state_of
-from rayward_nets.optimisers import Adam
-from reward_model.dataset import Dataset, Minibatch
-from reward_model.losses import discount_outliers, find_loss
+from reward_model.dataset import Dataset
 from reward_model.predictor import RewardPredictor
 from reward_model.reports import FitReport
 from reward_model.settings import RewardModelSettings
 
-UPDATES_PER_VALIDATION = 50
-VALIDATION_BATCHES = 3
-LEAST_FIRST_UPDATES = 100
-REFERENCE_LABELS = 64
 FRESH_LABELS = 50
-OVERFIT_BAND = (1.1, 1.5)
-# Noiseless labels keep the training loss near its floor at any useful weight; unbounded, L2 would erase the model.
-L2_RANGE = (0.01, 30.0)
 
 
-def l2_direction(training_loss: np.ndarray, validation_loss: np.ndarray) -> np.ndarray:
-    """+1 where a member overfits, -1 where it underfits, and 0 inside the band or with nothing held out (NaN)."""
-    low, high = OVERFIT_BAND
-    return (validation_loss > high * training_loss).astype(int) - (validation_loss < low * training_loss)
-
-
-class Fitter:
+class Fitter(ABC):
     def __init__(self, spec: TaskSpec, settings: RewardModelSettings, centred: bool, seed: int) -> None:
         torch.manual_seed(seed)
         self._spec, self._settings, self._centred = spec, settings, centred
         self._rng = np.random.default_rng(seed)
         self.predictor = RewardPredictor(spec, settings)
-        self._ensemble = self.predictor.ensemble
-        self._optimiser = Adam(self._ensemble.parameters())
-        self._dataset = Dataset(spec, settings.members, settings.window, seed)
-        self._l2 = np.full(settings.members, settings.l2)
-        self._calibrated_on = 0
-        self._loss = find_loss(settings.loss)
+        self._dataset = Dataset(spec, settings, seed)
         self._foreseen: deque[bool] = deque(maxlen=FRESH_LABELS)
-        self._parts: dict[str, Stateful] = {"ensemble": self._ensemble, "optimiser": self._optimiser}
+        self._parts: dict[str, Stateful] = {"ensemble": self.predictor.ensemble}
+
+    @abstractmethod
+    def _refit(self, changes: int, steps: int) -> FitReport:
+        """Fits and normalises the ensemble, after so many `changes` to the labels and `steps` of the agent."""
 
     def get_state(self) -> State:
         """The state leaves out the labels, which the store has."""
-        counts = np.array([self.predictor.version, self._calibrated_on])
-        return state_of(self._parts) | {"l2": self._l2.copy(), "counts": counts, "foreseen": np.array(self._foreseen)}
+        return state_of(self._parts) | {
+            "counts": np.array([self.predictor.version]),
+            "foreseen": np.array(self._foreseen),
+        }
 
     def set_state(self, state: State, added: Sequence[Comparison], withdrawn: Sequence[str]) -> Weights:
         """`added` and `withdrawn` are all that `fit` had been given by then."""
         restore(self._parts, state)
-        self._l2 = state["l2"].copy()
-        self.predictor.version, self._calibrated_on = state["counts"].tolist()
+        self.predictor.version = state["counts"][0].item()
         self._foreseen.extend(state["foreseen"].tolist())
         self._dataset.change(copy.deepcopy(added), withdrawn)
-        return publish(self._ensemble, self.predictor.version)
+        return publish(self.predictor.ensemble, self.predictor.version)
 
     def fit(
         self, added: Sequence[Comparison], withdrawn: Sequence[str] = (), steps: int = 0
     ) -> tuple[FitReport, Weights]:
-        """Takes the change in the labels and the agent's `steps` since the last call, and trains in proportion."""
+        """Takes the change in the labels and the agent's `steps` since the last call."""
         # Copies, because views would pin every message in Ray's object store.
         self._dataset.change(copy.deepcopy(added), withdrawn)
-        first = self.predictor.version == 0
-        if not first:
+        if self.predictor.version:
             self._test_on([comparison for comparison in added if comparison.second_preferred != 0.5][-FRESH_LABELS:])
         self.predictor.version += 1
-        report = FitReport(self.predictor.version)
-        if len(self._dataset):
-            self._calibrate_inputs()
-            report = self._train(self._updates_for(len(added) + len(withdrawn), steps, first))
-            self._ensemble.normalise_on(
-                self.predictor.raw_on(self._dataset.latest_segments(REFERENCE_LABELS)), self._centred
-            )
+        report = self._refit(len(added) + len(withdrawn), steps) if len(self._dataset) else FitReport()
+        report = dataclasses.replace(report, version=self.predictor.version)
         if len(self._foreseen) == FRESH_LABELS:
             report = dataclasses.replace(report, fresh_accuracy=float(np.mean(self._foreseen)))
-        return report, publish(self._ensemble, self.predictor.version)
+        return report, publish(self.predictor.ensemble, self.predictor.version)
 
     def _test_on(self, fresh: Sequence[Comparison]) -> None:
         if fresh:
@@ -97,81 +75,7 @@ class Fitter:
     def score(self, chunks: dict[int, Chunk]) -> dict[int, np.ndarray]:
         return {key: self.predictor.score(chunk).rewards for key, chunk in chunks.items()}
 
-    def _updates_for(self, changes: int, steps: int, first: bool) -> int:
-        settings = self._settings
-        if first:
-            updates = max(LEAST_FIRST_UPDATES, settings.first_epochs * len(self._dataset) / settings.batch_size)
-        else:
-            updates = max(
-                1, settings.updates_per_label * changes, settings.labels_per_step * steps / settings.batch_size
-            )
-        return math.ceil(min(updates, settings.max_updates or math.inf))
 
-    def _calibrate_inputs(self) -> None:
-        """Follows the agent into new states, but only as the labels double: each change disturbs the fit."""
-        if len(self._dataset) >= 2 * self._calibrated_on:
-            self._calibrated_on = len(self._dataset)
-            comparisons, _, _ = self._dataset.split()
-            batch = self._dataset.assemble(
-                comparisons, self._rng.permutation(len(comparisons))[None, :REFERENCE_LABELS]
-            )
-            self._ensemble.inputs.calibrate(
-                {name: torch.from_numpy(seen[batch.real]) for name, seen in batch.observations.items()}
-            )
-
-    def _train(self, updates: int) -> FitReport:
-        settings = self._settings
-        comparisons, weights, held_out = self._dataset.split()
-        for block in np.array_split(self._draw(weights, updates), math.ceil(updates / UPDATES_PER_VALIDATION)):
-            self._ensemble.train()
-            for drawn in block:
-                self._update(self._dataset.assemble(comparisons, drawn))
-            self._ensemble.eval()
-            training_loss, _ = self._assess(comparisons, weights)
-            validation_loss, accuracy = self._assess(comparisons, held_out)
-            self._l2 *= (1 + settings.l2_rate) ** (len(block) * l2_direction(training_loss, validation_loss))
-            self._l2 = self._l2.clip(settings.l2 * L2_RANGE[0], settings.l2 * L2_RANGE[1])
-        figures = (_mean_of_known(values) for values in (accuracy, training_loss, validation_loss, self._l2))
-        return FitReport(self.predictor.version, *figures)
-
-    def _draw(self, weights: np.ndarray, batches: int) -> np.ndarray:
-        """Indices [batches, members, labels], each member's in proportion to its row of `weights`."""
-        shape = (batches, self._settings.batch_size)
-        return np.stack(
-            [self._rng.choice(len(row), shape, p=row / row.sum() if row.any() else None) for row in weights], axis=1
-        )
-
-    def _rewards(self, batch: Minibatch) -> Tensor:
-        observations = {name: torch.from_numpy(array).flatten(1, 3) for name, array in batch.observations.items()}
-        actions = torch.from_numpy(batch.actions).flatten(1, 3)
-        return self._ensemble(observations, actions).view(batch.real.shape) * torch.from_numpy(batch.real)
-
-    def _losses(self, batch: Minibatch, rewards: Tensor) -> Tensor:
-        targets = torch.from_numpy(batch.second_preferred)
-        return self._loss(rewards.sum(3), targets, self._settings.random_answers)
-
-    def _update(self, batch: Minibatch) -> None:
-        rewards = self._rewards(batch)
-        losses = discount_outliers(self._losses(batch, rewards), self._settings.outlier_weight).mean(1)
-        losses = losses + self._settings.output_penalty * rewards.square().mean((1, 2, 3))
-        losses = losses + torch.from_numpy(self._l2).float() * self._ensemble.squared_weights()
-        self._optimiser.minimise(losses.sum(), self._settings.learning_rate)
-
-    @torch.no_grad()
-    def _assess(self, comparisons: Sequence[Comparison], weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each member's loss and accuracy on draws by `weights`; NaN where there is nothing to measure."""
-        loss, right, decisive = torch.zeros(3, self._settings.members)
-        for drawn in self._draw(weights, VALIDATION_BATCHES):
-            batch = self._dataset.assemble(comparisons, drawn)
-            rewards = self._rewards(batch)
-            lean = torch.from_numpy(batch.second_preferred) - 0.5
-            loss += self._losses(batch, rewards).mean(1) / VALIDATION_BATCHES
-            right += (rewards.sum(3).diff().squeeze(2) * lean > 0).sum(1)
-            decisive += (lean != 0).sum(1)
-        known = weights.any(1)
-        return np.where(known, loss.numpy(), np.nan), np.where(known, (right / decisive).numpy(), np.nan)
-
-
-def _mean_of_known(values: np.ndarray) -> float | None:
+def mean_of_known(values: np.ndarray) -> float | None:
     known = values[~np.isnan(values)]
     return float(known.mean()) if len(known) else None

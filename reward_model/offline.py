@@ -8,9 +8,9 @@ import torch
 
 from rayward_core.preferences import Comparison
 from rayward_core.specs import TaskSpec
-from reward_model.dataset import bootstrap_weights
-from reward_model.fitter import Fitter
+from reward_model.dataset import sample_weights
 from reward_model.losses import bradley_terry
+from reward_model.network.fitter import NetworkFitter
 from reward_model.predictor import RewardPredictor
 from reward_model.settings import RewardModelSettings
 
@@ -33,10 +33,10 @@ def _fit(
     spec: TaskSpec, settings: RewardModelSettings, comparisons: Sequence[Comparison], seed: int
 ) -> tuple[RewardPredictor, np.ndarray]:
     """Also returns each label's loss under the members that held it out: NaN if none did."""
-    fitter = Fitter(spec, settings, centred=False, seed=seed)
+    fitter = NetworkFitter(spec, settings, centred=False, seed=seed)
     fitter.fit(comparisons)
     returns = fitter.predictor.returns([segment for comparison in comparisons for segment in comparison.segments])
-    held_out = np.array([bootstrap_weights(seed, c.pair_id, settings.members) == 0 for c in comparisons]).T
+    held_out = np.array([sample_weights(settings, seed, c.pair_id) == 0 for c in comparisons]).T
     sums = (returns.reshape(settings.members, -1, 2) * held_out[..., None]).sum(0)
     means = torch.from_numpy(sums / held_out.sum(0).clip(min=1)[:, None])
     targets = torch.tensor([comparison.second_preferred for comparison in comparisons], dtype=means.dtype)

@@ -11,12 +11,16 @@ from rayward_core.preferences import Segment
 from rayward_core.specs import TaskSpec
 from rayward_core.weights import Weights
 from rayward_nets import compute
+from reward_model.bayesian.ensemble import BasisEnsemble
+from reward_model.dataset import steps_of
 from reward_model.ensemble import RewardEnsemble
 from reward_model.losses import preference
+from reward_model.network.ensemble import NetworkEnsemble
 from reward_model.settings import RewardModelSettings
 
 # Blocks this small keep their activations in the processor's cache.
 PICTURE_BLOCK_STEPS, BLOCK_STEPS = 128, 1024
+ENSEMBLES = {"network": NetworkEnsemble, "bayesian": BasisEnsemble}
 
 
 class RewardPredictor:
@@ -25,7 +29,7 @@ class RewardPredictor:
     def __init__(self, spec: TaskSpec, settings: RewardModelSettings) -> None:
         self.spec, self._settings = spec, settings
         self._compute = compute.Compute.choose(spec)
-        self.ensemble = RewardEnsemble(spec, settings, self._compute.dtype).eval()
+        self.ensemble: RewardEnsemble = ENSEMBLES[settings.kind](spec, settings, self._compute.dtype).eval()
         self.version = 0
 
     def load(self, weights: Weights) -> None:
@@ -56,12 +60,7 @@ class RewardPredictor:
 
     def raw_on(self, segments: Sequence[Segment]) -> torch.Tensor:
         """Gives each member's reward [members, steps] for the segments' steps, end to end."""
-        starts = np.cumsum([0, *(len(segment.frames) for segment in segments[:-1])]) + self.spec.stack - 1
-        rows = np.concatenate(
-            [start + np.arange(len(segment)) for start, segment in zip(starts, segments, strict=True)]
-        )
-        frames = np.concatenate([segment.frames for segment in segments])
-        return self.raw(frames, rows, np.concatenate([segment.actions for segment in segments]))
+        return self.raw(*steps_of(segments, self.spec.stack))
 
     def returns(self, segments: Sequence[Segment]) -> np.ndarray:
         """Gives each member's raw return [members, segments]."""

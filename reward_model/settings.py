@@ -1,11 +1,15 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Literal
 
 from rayward_core.settings import setting
 
 
 @dataclass(frozen=True)
 class RewardModelSettings:
-    members: int = setting(3, "Networks in the ensemble.", ge=1, le=32)
+    kind: Literal["network", "bayesian"] = setting(
+        "network", "bayesian, for vectors, finds the few features that matter, and so needs fewer labels."
+    )
+    members: int = setting(3, "Models in the ensemble.", ge=1, le=32)
     hidden: tuple[int, ...] = setting((64, 64), "Widths of each member's dense layers.")
     convolutions: tuple[tuple[int, int, int], ...] = setting(
         ((16, 4, 4),), "For images: filters, kernel and stride of each layer."
@@ -29,3 +33,8 @@ class RewardModelSettings:
     l2_rate: float = setting(1e-3, "How much the L2 weight may move per update; 0 fixes it.", ge=0, lt=1)
     output_penalty: float = setting(0.01, "Weight of the mean squared predicted reward in the loss.", ge=0)
     scale: float = setting(1.0, "Root mean square of each member's rewards, as the agent gets them.", gt=0)
+
+
+_OF_BOTH_KINDS = ("kind", "members", "sees_actions", "random_answers", "window", "scale")
+NETWORK_ONLY = tuple(field.name for field in fields(RewardModelSettings) if field.name not in _OF_BOTH_KINDS)
+"""To set one of these is to ask for a network."""

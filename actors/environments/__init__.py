@@ -5,10 +5,12 @@ from gymnasium.envs.registration import EnvSpec
 
 from actors.environments.atari import Atari
 from actors.environments.classic_control import ClassicControl
+from actors.environments.dm_control import DmControl
 from actors.environments.family import Family
+from actors.environments.metaworld import MetaWorld
 from actors.environments.mujoco import MuJoCo
 
-FAMILIES = (Atari, MuJoCo, ClassicControl, Family)
+FAMILIES = (Atari, DmControl, MetaWorld, MuJoCo, ClassicControl, Family)
 """The first that recognises a task has it."""
 
 

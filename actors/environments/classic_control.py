@@ -16,7 +16,7 @@ class _StateCamera(StageCamera):
         return np.array(env.unwrapped.state)
 
     def restore(self, env: Any, pose: Any) -> None:
-        env.state = pose
+        env.unwrapped.state = pose
 
 
 class ClassicControl(Family):

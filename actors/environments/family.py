@@ -1,5 +1,6 @@
 """Any Gymnasium environment. Other families override what they know better."""
 
+import importlib
 import inspect
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -34,14 +35,28 @@ def is_plain(env: Any) -> bool:
     return type(env).__module__.startswith("gymnasium.") and (not hasattr(env, "env") or is_plain(env.env))
 
 
+def import_extra(module: str, extra: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise BadInputError(f"this task needs {error.name}: pip install 'rayward[{extra}]'") from None
+
+
 class Family:
     """`registration` is the id's entry in Gymnasium's registry, or None for a factory."""
 
     frame_stack = 1
     """The frames in an observation, unless a setting says otherwise."""
+    step_seconds: float | None = None
+    """The simulated time of a step, where `adapt` has found it out."""
 
     def __init__(self, settings: EnvSettings, registration: EnvSpec | None) -> None:
         self.settings, self.registration = settings, registration
+
+    @staticmethod
+    def registration_of(name: str) -> EnvSpec | None:
+        """The entry for an id that the family provides itself, without Gymnasium's registry."""
+        return None
 
     @staticmethod
     def recognises(registration: EnvSpec | None, env: gymnasium.Env | None) -> bool:
@@ -91,7 +106,7 @@ class Family:
         if not task.spec.has_pictures:
             return {}
         # A run is as long as a number of episodes, so that a short task doesn't take the minutes of a game.
-        steps = max(SHORT_EPISODE, task.time_limit(LONG_EPISODE) or LONG_EPISODE)
+        steps = min(LONG_EPISODE, max(SHORT_EPISODE, task.episode_limit))
         share = steps / LONG_EPISODE
         layer = {name: type(preset[name])(round(share * preset[name], 6)) for name in _IN_PROPORTION}
         return layer | {"labeling.segment_steps": min(preset["labeling.segment_steps"], steps // 2)}

@@ -1,9 +1,6 @@
-"""MuJoCo bodies: drawing them quickly with no screen, and teaching them as Christiano et al. 2017 did."""
+"""MuJoCo bodies: filming them, and teaching them as Christiano et al. 2017 did."""
 
-import ctypes.util
-import os
 import sys
-import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +9,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from actors.cameras import Camera, StageCamera
 from actors.environments.family import Family, is_plain
+from actors.environments.mujoco_drawing import PICTURE_SIDE, OwnContext, choose_gl, drop_effects, redirect_warnings
 from actors.spaces.observations import holds_pictures
 from rayward_core.settings import Layer
 
@@ -19,25 +17,12 @@ if TYPE_CHECKING:
     from actors.task import Task
 
 PACKAGE = "gymnasium.envs.mujoco"
-PICTURE_SIDE = 256
 FIXED_VIEW = -1
 """Gymnasium's default, which a runner soon leaves."""
 TORQUE_KEYS = ("reward_ctrl", "reward_quadctrl")
 SEGMENT_SECONDS = 1.5
 HORIZON_SECONDS = 2.7
-RETURN_SECONDS = 0.08
 
-_FROM_REPLAY: Layer = {
-    "run.steps": 450_000,
-    "run.eval_episodes": 10,
-    "actors.chunk_steps": 64,
-    "replay.capacity": 400_000,
-    "learner.hidden": (128, 128),
-    "learner.learning_rate": 1.5e-3,
-    "learner.target_mix": 0.1,
-    "pacer.warmup_steps": 10_000,
-    "pacer.samples_per_insert": 24,
-}
 _FROM_ROUNDS: Layer = {"run.steps": 2_000_000, "pacer.warmup_steps": 20_000}
 _TEACHING: Layer = {"labeling.labels": 700, "pacer.label_round": 16, "pacer.label_margin": 32, "env.end_penalty": 25.0}
 
@@ -46,26 +31,6 @@ def _is_a(thing: object, module: str, name: str) -> bool:
     """This doesn't import MuJoCo, which a task that uses it has loaded already."""
     loaded = sys.modules.get(f"{PACKAGE}.{module}")
     return loaded is not None and isinstance(thing, getattr(loaded, name))
-
-
-class _OwnContext:
-    """Gymnasium's renderer draws in, and frees from, whichever GL context is current, which may be another's."""
-
-    def __init__(self, renderer: Any) -> None:
-        self._renderer, self._render, self._close = renderer, renderer.render, renderer.close
-        renderer.render, renderer.close = self.render, self.close
-
-    def render(self, *arguments: Any, **options: Any) -> Any:
-        if self._renderer.viewer:
-            self._renderer.viewer.make_context_current()
-        return self._render(*arguments, **options)
-
-    def close(self) -> None:
-        for viewer in self._renderer._viewers.values():
-            viewer.make_context_current()
-            viewer.con.free()
-        self._close()
-        self._renderer.viewer, self._renderer._viewers = None, {}
 
 
 class _TorqueInInfo(gymnasium.Wrapper):
@@ -81,13 +46,11 @@ class _JointCamera(StageCamera):
         return env.unwrapped.data.qpos.copy()
 
     def restore(self, env: Any, pose: Any) -> None:
-        env.set_state(pose, env.init_qvel)
+        env.unwrapped.set_state(pose, env.unwrapped.init_qvel)
 
 
 class MuJoCo(Family):
     """Whatever draws with Gymnasium's MuJoCo renderer. The defaults are for a `MujocoEnv`."""
-
-    _step_seconds: float | None = None
 
     @staticmethod
     def recognises(registration: EnvSpec | None, env: gymnasium.Env | None) -> bool:
@@ -96,20 +59,17 @@ class MuJoCo(Family):
         return _is_a(getattr(env.unwrapped, "mujoco_renderer", None), "mujoco_rendering", "MujocoRenderer")
 
     def make(self, render: bool) -> gymnasium.Env:
-        import mujoco
-
-        # By default MuJoCo prints its warnings, and appends them to a file in the working folder.
-        mujoco.set_mju_user_warning(lambda message: "is deprecated" in message or warnings.warn(message, stacklevel=1))
+        redirect_warnings()
         return super().make(render)
 
     def adapt(self, env: gymnasium.Env, render: bool) -> gymnasium.Env:
         body: Any = env.unwrapped
         sees_pictures = holds_pictures(env.observation_space)
-        if (render or sees_pictures) and sys.platform == "linux" and "MUJOCO_GL" not in os.environ:
-            os.environ["MUJOCO_GL"] = "osmesa" if ctypes.util.find_library("OSMesa") else "egl"
-        _OwnContext(body.mujoco_renderer)
+        if render or sees_pictures:
+            choose_gl()
+        OwnContext(body.mujoco_renderer)
         if _is_a(body, "mujoco_env", "MujocoEnv"):
-            self._step_seconds = body.dt
+            self.step_seconds = body.dt
             # An agent that sees the pictures must see the same ones, whether or not it is filmed.
             if render and not sees_pictures:
                 _render_quickly(body)
@@ -122,20 +82,17 @@ class MuJoCo(Family):
     def defaults(self, task: "Task", preset: Layer, learns_reward: bool, rounds: bool) -> Layer:
         # A teacher can't see torques.
         unseen = {"env.unseen_rewards": [key for key in TORQUE_KEYS if key in task.info_keys and learns_reward][:1]}
-        if not (seconds := self._step_seconds) or task.spec.has_pictures:
+        if not (seconds := self.step_seconds) or task.spec.has_pictures:
             return super().defaults(task, preset, learns_reward, rounds) | unseen
         # With a horizon of under a second, a hopper lunges and never minds the fall.
-        layer = unseen | {"learner.gamma": round(max(0.99, 1 - seconds / HORIZON_SECONDS), 4)}
-        returns = {"replay.n_step": min(10, max(1, round(RETURN_SECONDS / seconds)))}
-        layer |= _FROM_ROUNDS if rounds else _FROM_REPLAY | returns
+        horizon = {"learner.gamma": round(max(0.99, 1 - seconds / HORIZON_SECONDS), 4)}
+        layer = unseen | (_FROM_ROUNDS | horizon if rounds else {})
         segments = {"labeling.segment_steps": min(60, max(15, round(SEGMENT_SECONDS / seconds)))}
         return layer | _TEACHING | segments if learns_reward else layer
 
 
 def _render_quickly(body: Any) -> None:
-    """Shadows, reflections and multisampling make a software renderer twenty times slower."""
-    body.model.vis.quality.shadowsize = body.model.vis.quality.offsamples = 0
-    body.model.mat_reflectance[:] = 0
+    drop_effects(body.model)
     renderer = body.mujoco_renderer
     renderer.width = renderer.height = PICTURE_SIDE
     cameras = [body.model.camera(number).name for number in range(body.model.ncam)]

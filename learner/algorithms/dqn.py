@@ -52,6 +52,7 @@ class DQN(OffPolicyLearner):
         super().__init__(self.online, settings, compute, target=self.target, optimiser=self._optimiser)
 
     def update(self, minibatch: Minibatch, learning_rate: float) -> tuple[Tensor, Tensor]:
+        self._renormalise(self.online.hidden_layers)
         self._sync(self.target, self.online)
         predictions = select(self.online(minibatch.observations), minibatch.actions)
         with torch.no_grad():

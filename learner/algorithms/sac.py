@@ -6,7 +6,6 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from learner.distributions import SquashedGaussian
 from learner.losses import soft_target
@@ -17,10 +16,9 @@ from rayward_core.specs import TaskSpec
 from rayward_nets.compute import Compute
 from rayward_nets.encoders import encoder_for
 from rayward_nets.inputs import Inputs, Tensors
-from rayward_nets.layers import MemberDense
+from rayward_nets.layers import MemberDense, PlainLayerNorm
 from rayward_nets.optimisers import Adam
 
-FIRST_TEMPERATURE = 0.2
 WIDE = 128
 """From this width on, bf16's products gain more than its conversions cost."""
 
@@ -32,26 +30,26 @@ class SquashedPolicy(Network):
         super().__init__(spec, settings, dtype, 2 * spec.actions)
 
 
-class TwinCritics(nn.Module):
-    """Two Q-functions of a continuous action, evaluated together. They share an encoder."""
+class Critics(nn.Module):
+    """Q-functions of a continuous action, evaluated together. They share an encoder."""
 
     def __init__(self, inputs: Inputs, settings: LearnerSettings) -> None:
         super().__init__()
-        self._dtype, self._layer_norm = inputs.dtype, settings.layer_norm
+        self._dtype, self._count = inputs.dtype, settings.critics
         self.encoder = encoder_for(inputs.shapes, settings.encoder, settings.convolutions)
         *widths, last = self.encoder.features + inputs.spec.actions, *settings.hidden
-        self.layers = nn.ModuleList(MemberDense(2, *sizes) for sizes in itertools.pairwise([*widths, last]))
+        self.layers = nn.ModuleList(MemberDense(self._count, *sizes) for sizes in itertools.pairwise([*widths, last]))
+        self.norms = nn.ModuleList(
+            PlainLayerNorm(width, inputs.dtype) if settings.layer_norm else nn.Identity() for width in settings.hidden
+        )
         self.activation = activation(settings)
-        self.head = MemberDense(2, last, 1)
+        self.head = MemberDense(self._count, last, 1, gain=0.1)
 
     def forward(self, inputs: Tensors, actions: Tensor) -> Tensor:
-        """Returns the values [2, rows]."""
-        features = torch.cat([self.encoder.forward(inputs), actions], dim=1).to(self._dtype).expand(2, -1, -1)
-        for layer in self.layers:
-            features = layer.forward(features)
-            if self._layer_norm:
-                features = functional.layer_norm(features, features.shape[2:])
-            features = self.activation.forward(features)
+        """Returns the values [critics, rows]."""
+        features = torch.cat([self.encoder.forward(inputs), actions], dim=1).to(self._dtype).expand(self._count, -1, -1)
+        for layer, norm in zip(self.layers, self.norms, strict=True):
+            features = self.activation.forward(norm.forward(layer.forward(features)))
         return self.head.forward(features.float()).squeeze(2)
 
 
@@ -63,9 +61,9 @@ class SAC(OffPolicyLearner):
         compute = Compute.choose(spec, settings.device, settings.precision, max(settings.hidden, default=0) >= WIDE)
         self._actions = spec.actions
         self.policy = SquashedPolicy(spec, settings, compute.dtype).to(compute.device)
-        self.critics = TwinCritics(self.policy.inputs, settings).to(compute.device)
+        self.critics = Critics(self.policy.inputs, settings).to(compute.device)
         self.targets = copy.deepcopy(self.critics).requires_grad_(False) if settings.target_network else self.critics
-        self.log_temperature = nn.Parameter(torch.tensor(math.log(FIRST_TEMPERATURE), device=compute.device))
+        self.log_temperature = nn.Parameter(torch.tensor(math.log(settings.first_temperature), device=compute.device))
         self._critics_optimiser = Adam(self.critics.parameters())
         self._policy_optimiser = Adam([*self.policy.parameters(), self.log_temperature])
         super().__init__(
@@ -80,6 +78,7 @@ class SAC(OffPolicyLearner):
         )
 
     def update(self, minibatch: Minibatch, learning_rate: float) -> tuple[Tensor, Tensor]:
+        self._renormalise([*self.critics.layers, *self.policy.hidden_layers])
         self._sync(self.targets, self.critics)
         with torch.no_grad():
             inputs, following = map(self.policy.inputs, (minibatch.observations, minibatch.next_observations))

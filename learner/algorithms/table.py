@@ -13,14 +13,21 @@ class AlgorithmSettings:
     target_mix: float = setting(
         1.0, "How far a copy moves the target network; below 1 is Polyak averaging.", gt=0, le=1
     )
+    follow_inputs: bool = setting(False, "DQN and SAC: standardise by replay all through the run, not only at first.")
+    unit_weights: bool = setting(False, "DQN and SAC: keep the weights before each layer norm at unit length.")
     optimiser: Literal["adam", "rmsprop"] = setting("adam", "DQN: fused Adam, or the centred RMSProp of Mnih et al.")
     loss: Literal["huber", "squared"] = setting("huber", "DQN: the loss on the TD error.")
     double: bool = setting(True, "Double DQN: the online network picks the action, the target values it.")
     dueling: bool = setting(True, "DQN: separate outputs for the state's value and the actions' advantages.")
+    critics: int = setting(2, "SAC: Q-functions, of which the lowest counts.", ge=1, le=32)
+    scale_rewards: bool = setting(False, "SAC: scale rewards so that values stay near 4, whatever their unit.")
+    first_temperature: float = setting(0.2, "SAC: the weight of entropy, until it has been tuned.", gt=0)
     policy_period: int = setting(2, "SAC: updates of the critics for each one of the policy.", ge=1)
     target_entropy: float = setting(-1.0, "SAC: the entropy per action dimension that its temperature holds.", lt=0.69)
-    entropy_bonus: float = setting(0.01, "A2C and TRPO: the weight of the policy's entropy.", ge=0)
-    gae_lambda: float = setting(0.95, "A2C and TRPO: lambda of the advantage estimate.", ge=0, le=1)
+    entropy_bonus: float = setting(0.01, "A2C, PPO and TRPO: the weight of the policy's entropy.", ge=0)
+    gae_lambda: float = setting(0.95, "A2C, PPO and TRPO: lambda of the advantage estimate.", ge=0, le=1)
+    epochs: int = setting(4, "PPO: passes over each round.", ge=1, le=1000)
+    clip_range: float = setting(0.2, "PPO: the change in an action's probability past which nothing is gained.", gt=0)
     max_kl: float = setting(0.01, "TRPO: the most that a step may change the policy.", gt=0)
     conjugate_steps: int = setting(10, "TRPO: conjugate-gradient steps.", ge=1, le=1000)
     damping: float = setting(0.1, "TRPO: added to the Fisher matrix's diagonal.", ge=0)
@@ -38,14 +45,20 @@ class Algorithm:
 
 
 _NETWORK = "hidden convolutions encoder activation layer_norm standardise device"
-_TARGETS = f"{_NETWORK} precision batch_size target_network target_period target_mix"
+_TARGETS = f"{_NETWORK} precision batch_size target_network target_period target_mix follow_inputs unit_weights"
 _ADVANTAGES = f"{_NETWORK} entropy_bonus gae_lambda"
 
 ALGORITHMS = {
     "dqn": Algorithm("dqn:DQN", "replay", "discrete", f"{_TARGETS} optimiser loss double dueling"),
     "tabular": Algorithm("tabular:TabularQ", "replay", "discrete", "batch_size"),
-    "sac": Algorithm("sac:SAC", "replay", "continuous", f"{_TARGETS} policy_period target_entropy"),
+    "sac": Algorithm(
+        "sac:SAC",
+        "replay",
+        "continuous",
+        f"{_TARGETS} critics scale_rewards first_temperature policy_period target_entropy",
+    ),
     "a2c": Algorithm("a2c:A2C", "rounds", "any", f"{_ADVANTAGES} precision"),
+    "ppo": Algorithm("ppo:PPO", "rounds", "any", f"{_ADVANTAGES} precision batch_size epochs clip_range"),
     "trpo": Algorithm(
         "trpo:TRPO", "rounds", "any", f"{_ADVANTAGES} batch_size max_kl conjugate_steps damping value_epochs"
     ),

@@ -8,12 +8,12 @@ from torch import Tensor
 from torch.autograd import grad
 
 from learner.networks import Network
-from learner.on_policy import OnPolicyLearner, Round, new_policy
+from learner.on_policy import OnPolicyLearner, Round, new_policy, shuffled_minibatches
 from learner.reports import LearnerReport
 from learner.settings import LearnerSettings
 from rayward_core.specs import TaskSpec
 from rayward_nets.compute import Compute
-from rayward_nets.inputs import Tensors, split
+from rayward_nets.inputs import Tensors
 from rayward_nets.optimisers import Adam, gradients_of, trainable
 
 BACKTRACKS = 10
@@ -66,12 +66,8 @@ class TRPO(OnPolicyLearner):
         """Fits the critic, which the next round's advantages need and its actors don't."""
         if self._unfitted:
             (inputs, targets, rate), self._unfitted = self._unfitted, None
-            size = self._settings.batch_size
-            for _ in range(self._settings.value_epochs):
-                order = torch.randperm(len(targets), device=targets.device)
-                shuffled = {name: tensor[order] for name, tensor in inputs.items()}
-                for seen, wanted in zip(split(shuffled, size), targets[order].split(size), strict=True):
-                    self._optimiser.minimise(loss := torch.nn.functional.mse_loss(self._values(seen), wanted), rate)
+            for rows, seen in shuffled_minibatches(inputs, self._settings.batch_size, self._settings.value_epochs):
+                self._optimiser.minimise(loss := torch.nn.functional.mse_loss(self._values(seen), targets[rows]), rate)
             self.log(value_loss=loss.detach(), value_gradient_norm=self._optimiser.gradient_norm)
 
     def _report(self, predictions: Tensor, targets: Tensor) -> LearnerReport:

@@ -43,7 +43,9 @@ NONE = {"none": True}
 class RunSettings:
     algo: str = setting("dqn", f"The learning algorithm: {', '.join(ALGORITHMS)}.")
     preset: Literal["fast", "nature", "christiano"] = setting("fast", "Where the defaults come from.")
-    reward: Literal["preferences", "env"] = setting("preferences", "Learn from a teacher, or from the environment.")
+    reward: Literal["preferences", "env", "visible"] = setting(
+        "preferences", "Learn from a teacher, the environment's reward, or the reward that a scripted teacher sees."
+    )
     steps: int = setting(100_000, "Agent steps, over all actors.", ge=1)
     seed: int = setting(0, "Seeds every role.", ge=0)
     reproducible: bool = setting(False, "The same seed and settings give the same policy, with a scripted teacher.")
@@ -117,8 +119,9 @@ class Config:
 
     @property
     def replay_in_use(self) -> ReplaySettings:
-        """A short run would never fill the rest, so it needs no memory for it."""
-        return dataclasses.replace(self.replay, capacity=min(self.replay.capacity, self.run.steps))
+        """A short run would never fill the rest, so it needs no memory for it. With room to spare, it loses nothing."""
+        enough = self.run.steps + self.run.steps // 16 + self.replay.shards * self.chunk
+        return dataclasses.replace(self.replay, capacity=min(self.replay.capacity, enough))
 
     @property
     def processes(self) -> int:
@@ -172,6 +175,10 @@ def build(layer: Layer) -> Config:
         if not all(1 <= size <= LARGEST_SIZE for size in np.ravel(sizes)):
             raise BadInputError(f"{name} = {layer[name]!r}: each size should be from 1 to {LARGEST_SIZE}")
     return config
+
+
+def settings_of(config: Config) -> Layer:
+    return {name: operator.attrgetter(name)(config) for name in FIELDS}
 
 
 def _as_meant(name: str, value: Any) -> Any:

@@ -16,6 +16,7 @@ from rayward.runs.files import path_of
 from rayward_core.errors import BadInputError
 from rayward_core.settings import Layer
 from rayward_core.user_code import anchored
+from reward_model.settings import NETWORK_ONLY
 
 _TRUE_ANYWAY = {"learner.device": "cpu", "learner.precision": "fp32"}
 """An algorithm that has no choice of these does what they ask for."""
@@ -28,7 +29,7 @@ def compose(env: Any, asked: Layer) -> tuple[Config, Task]:
     if not draft.env.id:
         raise BadInputError(f"{env} names no environment: set id under [env]")
     if not draft.learns_reward and (draft.run.labels_from or draft.run.reward_from):
-        raise BadInputError("--labels-from and --reward-from have no use with --reward env")
+        raise BadInputError(f"--labels-from and --reward-from have no use with --reward {draft.run.reward}")
 
     task = Task(draft.env)
     inherited = inheritance.settings_from_sources(draft, task)
@@ -78,6 +79,8 @@ def _check_algorithm(config: Config, task: Task) -> None:
         )
     if config.algorithm_name == "tabular" and not (task.spec.states and config.run.algo in ("dqn", "tabular")):
         raise BadInputError("learner.tabular needs unstacked Discrete observations and --algo dqn")
+    if config.reward_model.kind == "bayesian" and (task.spec.has_pictures or config.reward_model.encoder):
+        raise BadInputError("a bayesian reward takes no pictures and no encoder: set reward_model.kind=network")
     if config.on_policy and config.actors.exploration != "policy":
         raise BadInputError(f"{name} learns from its own policy's actions: actors.exploration must be 'policy'")
 
@@ -90,8 +93,11 @@ def _check_all_is_read(config: Config, usual: Config) -> None:
         ignored += ["pacer.samples_per_insert", *(name for name in schema.FIELDS if name.startswith("replay."))]
     if config.actors.exploration == "policy":
         ignored += ["actors.final_epsilon", "actors.epsilon_steps"]
+    if config.reward_model.kind == "bayesian":
+        ignored += [f"reward_model.{key}" for key in NETWORK_ONLY]
     for name in ignored:
         value, *defaults = map(operator.attrgetter(name), (config, usual, schema.build({})))
         if value not in defaults and value != _TRUE_ANYWAY.get(name):
             advice = "; with --set learner.tabular=false, DQN reads it" * (config.algorithm_name == "tabular")
-            raise BadInputError(f"{name} = {value!r} has no effect with {config.algorithm_name}{advice}")
+            reader = f"{config.algorithm_name}{advice}" if not name.startswith("reward") else "a bayesian reward"
+            raise BadInputError(f"{name} = {value!r} has no effect with {reader}")

@@ -54,6 +54,7 @@ def starting(job: Job, folder: RunFolder, started: float) -> Status:
         "bottleneck": None,
         "dashboard": None,
         "eval_return": None,
+        "eval_visible_return": None,
     }
 
 

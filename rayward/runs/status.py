@@ -26,6 +26,7 @@ class Status(TypedDict, total=False):
     total_steps: int
     label_budget: int
     eval_return: float | None
+    eval_visible_return: float | None
     waiting_for: str | None
     bottleneck: str | None
     dashboard: str | None
@@ -67,7 +68,7 @@ class Status(TypedDict, total=False):
 
 def completed(known: dict[str, Any]) -> Status:
     """A whole status, in which all that is not `known` has yet to happen."""
-    unknown = dict.fromkeys((*MEASURES, "eval_return", "waiting_for", "bottleneck", "dashboard"))
+    unknown = dict.fromkeys((*MEASURES, "eval_return", "eval_visible_return", "waiting_for", "bottleneck", "dashboard"))
     empty: dict[str, Any] = {"notices": [], "processes": [], "metrics": {}}
     return cast(Status, dict.fromkeys(COUNTS, 0) | unknown | empty | known)
 
@@ -79,6 +80,12 @@ def figures_of(status: Status) -> Row:
 
 def failed(status: Status, error: str) -> Status:
     return status | {"state": "failed", "error": error, "processes": []}
+
+
+def describe_score(status: Status) -> str:
+    """It is empty until the run has been evaluated."""
+    own, visible = status["eval_return"], status["eval_visible_return"]
+    return "" if own is None else f"{own:,.1f}" + ("" if visible is None else f" ({visible:,.1f} as a teacher sees it)")
 
 
 def describe(status: Status) -> str:

@@ -66,9 +66,11 @@ def teacher(job: Job, number: int) -> "Answerer":
 
 def fitter(job: Job, number: int) -> "Fitter":
     from rayward_nets.compute import dedicate_process
-    from reward_model.fitter import Fitter
+    from reward_model.bayesian.fitter import BayesianFitter
+    from reward_model.network.fitter import NetworkFitter
 
     dedicate_process()
     # With no end to an episode, a constant added to the reward changes nothing, and only burdens the learner.
     centred = job.config.env.ending == "hidden"
-    return Fitter(job.task.spec, job.config.reward_model, centred, job.config.seed("fitter"))
+    kind = NetworkFitter if job.config.reward_model.kind == "network" else BayesianFitter
+    return kind(job.task.spec, job.config.reward_model, centred, job.config.seed("fitter"))

@@ -167,6 +167,9 @@ class Run:
             "episode_steps": episode_steps,
             "predicted_return": predicted * episode_steps if episode_steps and predicted is not None else None,
             "eval_return": _mean(episode.score for episode in self._evaluation or ()),
+            "eval_visible_return": _mean(episode.score - episode.unseen for episode in self._evaluation or ())
+            if self._config.env.unseen_rewards
+            else None,
             "success_rate": success_rate(self._evaluation or episodes),
             "metrics": self._open_metrics(episodes),
             "td_error": agent.report.td_error,

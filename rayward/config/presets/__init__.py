@@ -1,6 +1,6 @@
 """Defaults that follow from the preset and the task. Whatever the user sets goes over them.
 
-A preset is the rules of fast.toml, then the defaults of the task's family, tasks.toml, and its own file.
+A preset is the rules of fast.toml, then the defaults of the task's family, those of vectors.py, and its own file.
 """
 
 import os
@@ -11,8 +11,10 @@ from typing import Any
 
 from actors.task import Task
 from learner.algorithms.table import ALGORITHMS
-from rayward.config.schema import Config, flatten
+from rayward.config.presets import vectors
+from rayward.config.schema import Config, build, flatten, settings_of
 from rayward_core.settings import Layer
+from reward_model.settings import NETWORK_ONLY
 
 FOLDER = Path(__file__).parent
 
@@ -29,13 +31,33 @@ def defaults_for(task: Task, draft: Config, asked: Collection[str]) -> Layer:
         "actions": "continuous" if task.spec.continuous else "discrete",
         "pictures": task.spec.has_pictures,
         "slow": task.is_slow,
-        "env": task.settings.id,
         "task": task.record.name,
     }
-    layer: Layer = {"run.algo": algo, "learner.tabular": tabular} | _rules("fast", facts)
-    layer |= task.family.defaults(task, layer, draft.learns_reward, facts["data"] == "rounds")
-    layer |= _rules("tasks", facts) | (_rules(preset, facts) if preset != "fast" else {})
-    return layer | {"learner.threads": min(layer.get("learner.threads", 1), os.cpu_count() or 1)}
+    rounds = facts["data"] == "rounds"
+    layer: Layer = settings_of(build({})) | {"run.algo": algo, "learner.tabular": tabular} | _rules("fast", facts)
+    # A control has all the defaults of the preference run that it is compared with.
+    layer |= task.family.defaults(task, layer, draft.run.reward != "env", rounds)
+    if not (task.spec.has_pictures or facts["tabular"]):
+        layer |= _for_vectors(task, draft, asked, layer)
+    layer |= _rules(preset, facts) if preset != "fast" else {}
+    return layer | {"learner.threads": min(layer["learner.threads"], os.cpu_count() or 1)}
+
+
+def _for_vectors(task: Task, draft: Config, asked: Collection[str], usual: Layer) -> Layer:
+    algo, layer = usual["run.algo"], Layer()
+    if task.spec.continuous:
+        layer = vectors.for_continuous_actions(task, ALGORITHMS[algo].data == "rounds", usual)
+    elif algo == "dqn":
+        layer = vectors.for_dqn(task)
+    if draft.run.preset != "fast":
+        return layer
+    given = {name: value for name, value in settings_of(draft).items() if name in asked}
+    tunes_network = any(f"reward_model.{key}" in asked for key in NETWORK_ONLY) or bool(draft.learner.encoder)
+    layer |= vectors.for_few_labels(
+        task, given.get("reward_model.kind", "network" if tunes_network else "") == "network"
+    )
+    final = usual | layer | given
+    return layer | vectors.for_the_run(final["run.steps"], final["labeling.labels"], final["labeling.segment_steps"])
 
 
 def _usual_algo(task: Task, preset: str) -> str:

@@ -20,9 +20,11 @@ from rayward.results.reward import load_reward
 from rayward.runs import hacking
 from rayward.runs.folder import RunFolder
 from rayward.runs.outputs import Output
+from rayward.runs.status import describe_score
 from rayward_core.errors import BadInputError
 
 CLIP_SECONDS = 6
+GIVEN_REWARDS = {"env": "the environment's", "visible": "what a scripted teacher sees"}
 _HEAD = """<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <style>
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 72rem; margin: 2rem auto; padding: 0 1rem; color: #1c2430 }
@@ -59,7 +61,7 @@ def _task_section(env: str, groups: dict[str, list[Record]]) -> Iterator[str]:
     yield _row("th", ["Settings", "Runs", "Reward", "Steps", "Labels", "Seconds", "Final scores"])
     for name, records in groups.items():
         means = (statistics.fmean(r.status[key] for r in records) for key in ("env_steps", "labels", "wall_seconds"))
-        scores = (r.status["state"] if (score := r.status["eval_return"]) is None else f"{score:,.1f}" for r in records)
+        scores = (describe_score(record.status) or record.status["state"] for record in records)
         names = ", ".join(record.folder.path.name for record in records)
         yield _row("td", [name, names, _source(records[0]), *(f"{mean:,.0f}" for mean in means), ", ".join(scores)])
     figure = Figure((12, 3.2 + 0.2 * len(groups)), layout="constrained")
@@ -80,7 +82,7 @@ def _task_section(env: str, groups: dict[str, list[Record]]) -> Iterator[str]:
 def _source(record: Record) -> str:
     config = record.config
     if not config.asks_teacher:
-        return "an earlier run's model" if config.learns_reward else "the environment's"
+        return "an earlier run's model" if config.learns_reward else GIVEN_REWARDS[config.run.reward]
     teacher = config.labeling.teacher
     return "people" if teacher == "human" else f"scripted: {PurePath(teacher).name}"
 

@@ -10,7 +10,7 @@ from rayward.results.policy import Policy
 from rayward.results.report.curves import Record
 from rayward.runs.labels import reopen_ledger
 from rayward_core.specs import Arrays
-from reward_model.dataset import bootstrap_weights
+from reward_model.dataset import sample_weights
 from reward_model.predictor import RewardPredictor
 
 MOST_LABELS = 500
@@ -50,11 +50,11 @@ def draw_members(accuracy: Axes, calibration: Axes, record: Record, predictor: R
         comparisons, _ = ledger.comparisons(list(ledger.labels.values())[-MOST_LABELS:])
     if not comparisons:
         return
-    members, seed = record.config.reward_model.members, record.config.seed("fitter")
+    settings, seed = record.config.reward_model, record.config.seed("fitter")
     returns = predictor.returns([segment for comparison in comparisons for segment in comparison.segments])
-    odds = predictor.preferences(returns.reshape(members, -1, 2))
+    odds = predictor.preferences(returns.reshape(settings.members, -1, 2))
     answers = np.array([comparison.second_preferred for comparison in comparisons])
-    held_out = np.array([bootstrap_weights(seed, comparison.pair_id, members) == 0 for comparison in comparisons]).T
+    held_out = np.array([sample_weights(settings, seed, comparison.pair_id) == 0 for comparison in comparisons]).T
     calibration.plot([0, 1], [0, 1], ":", color="grey")
     for member, (own, unseen) in enumerate(zip(odds, held_out, strict=True), start=1):
         right = ((own > 0.5) == (answers > 0.5))[unseen & (answers != 0.5)]

@@ -1,0 +1,70 @@
+"""Keeping what a learner sees near unit size, while the agent moves on to new states and larger rewards."""
+
+import torch
+from torch import Tensor, nn
+
+from rayward_nets.inputs import Inputs, Tensors
+
+REMEMBERED_ROWS = 160_000
+"""What replay gave longer ago than this fades from the statistics."""
+USUAL_VALUE = 4.0
+USUAL_SHARE = 0.95
+LONGEST_HORIZON = 1000
+
+
+class Moments(nn.Module):
+    """The mean and variance of the rows so far (Chan et al. 1979). Beyond `memory` rows, older ones fade."""
+
+    count: Tensor
+    mean: Tensor
+    variance: Tensor
+
+    def __init__(self, shape: tuple[int, ...], memory: float = float("inf")) -> None:
+        super().__init__()
+        self._memory = memory
+        self.register_buffer("count", torch.zeros((), dtype=torch.float64))
+        self.register_buffer("mean", torch.zeros(shape))
+        self.register_buffer("variance", torch.zeros(shape))
+
+    def add(self, rows: Tensor) -> None:
+        self.count.clamp_(max=self._memory).add_(len(rows))
+        share, values = (len(rows) / self.count).float(), rows.float()
+        mean = values.mean(0)
+        variance = (values - mean).square().mean(0)
+        self.variance.lerp_(variance + (1 - share) * (mean - self.mean).square(), share)
+        self.mean.lerp_(mean, share)
+
+
+class RunningInputs(nn.ModuleList):
+    """It keeps a network's `inputs` standardised by the moments of each part."""
+
+    def __init__(self, inputs: Inputs, memory: float = float("inf")) -> None:
+        spec = inputs.spec
+        moments = {part.name: Moments(part.stacked_shape(spec.stack), memory) for part in spec.parts}
+        super().__init__(moments.values())
+        self._by_name = {name: (moments[name], part) for name, part in inputs.by_name.items()}
+
+    def follow(self, observations: Tensors) -> None:
+        for name, (moments, part) in self._by_name.items():
+            # An image's background soon settles.
+            if part.part.kind == "vector" or not moments.count:
+                moments.add(observations[name])
+                part.standardise_by(moments.mean, moments.variance)
+
+
+class ValueScale(nn.Module):
+    """What rewards are divided by, so that the values of good states come to about `USUAL_VALUE`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.values = Moments((), REMEMBERED_ROWS)
+
+    @property
+    def divisor(self) -> Tensor:
+        return torch.where(self.values.mean > 0, self.values.mean / USUAL_VALUE, 1)
+
+    def follow(self, returns: Tensor, discounts: Tensor) -> None:
+        kept_up = returns.abs() / (1 - discounts).clamp(min=1 / LONGEST_HORIZON)
+        usual = kept_up.kthvalue(max(1, round(USUAL_SHARE * len(kept_up)))).values
+        # A sparse reward is 0 nearly everywhere, and is worth at least itself.
+        self.values.add(usual.maximum(returns.abs().max()).expand(len(returns)))

@@ -1,0 +1,1 @@
+"""A sparse Bayesian reward for vectors, which needs far fewer labels than a network does."""

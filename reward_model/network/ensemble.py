@@ -1,0 +1,65 @@
+"""Several reward networks, evaluated together."""
+
+import itertools
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from rayward_core.specs import TaskSpec
+from rayward_nets.encoders import encoder_for
+from rayward_nets.inputs import Tensors, split
+from rayward_nets.layers import MemberDense
+from reward_model.ensemble import RewardEnsemble
+from reward_model.settings import RewardModelSettings
+
+
+class NetworkEnsemble(RewardEnsemble):
+    def __init__(self, spec: TaskSpec, settings: RewardModelSettings, dtype: torch.dtype) -> None:
+        super().__init__(spec, settings, dtype)
+        # An encoder with nothing to learn serves all members at once.
+        count = settings.members if spec.has_pictures or settings.encoder else 1
+        encoders = [
+            encoder_for(self.inputs.shapes, settings.encoder, settings.convolutions, self._after) for _ in range(count)
+        ]
+        self.encoders, width = nn.ModuleList(encoders), encoders[0].features
+        self._by_output = settings.sees_actions and settings.action_outputs and not spec.continuous
+        self._by_input = settings.sees_actions and not self._by_output
+        widths = [width + spec.actions * self._by_input, *settings.hidden, 1 + spec.actions * self._by_output]
+        self.layers = nn.ModuleList(MemberDense(settings.members, *sizes) for sizes in itertools.pairwise(widths))
+
+    def _after(self, filters: int) -> nn.Module:
+        layers = nn.Sequential()
+        if self._settings.batch_norm:
+            layers.append(nn.BatchNorm2d(filters))
+        layers.append(nn.LeakyReLU(inplace=True))
+        if self._settings.dropout:
+            layers.append(nn.Dropout(self._settings.dropout))
+        return layers
+
+    def forward(self, observations: Tensors, actions: Tensor) -> Tensor:
+        members = self._settings.members
+        inputs = self.inputs({name: tensor.flatten(0, 1) for name, tensor in observations.items()})
+        if len(self.encoders) == 1:
+            features = self.encoders[0](inputs).unflatten(0, actions.shape[:2]).expand(members, -1, -1)
+        else:
+            own = split(inputs, actions.shape[1]) if len(actions) > 1 else [inputs] * members
+            features = torch.stack([encoder(seen) for encoder, seen in zip(self.encoders, own, strict=True)])
+        if self._by_input:
+            chosen = self._action_inputs(actions).to(features.dtype)
+            features = torch.cat([features, chosen.expand(members, -1, -1)], dim=2)
+        *hidden, last = self.layers
+        for layer in hidden:
+            features = functional.leaky_relu_(layer(features))
+        outputs = last(features.float())
+        if not self._by_output:
+            return outputs.squeeze(2)
+        # The first output is shared, so what doesn't depend on the action is learned once.
+        return outputs[..., 0] + outputs.gather(2, 1 + actions.long().expand(members, -1).unsqueeze(2)).squeeze(2)
+
+    def squared_weights(self) -> Tensor:
+        """Returns each member's sum of squared weights, biases aside."""
+        total = torch.stack([layer.get_parameter("weight").square().sum((1, 2)) for layer in self.layers]).sum(0)
+        if all(kernels := [[weight for weight in own.parameters() if weight.dim() > 1] for own in self.encoders]):
+            total = total + torch.stack([torch.stack([k.square().sum() for k in member]).sum() for member in kernels])
+        return total
