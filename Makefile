@@ -29,4 +29,6 @@ programs:
 
 .venv/installed-dev: .venv/installed
 	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	@# Meta-World pins an older MuJoCo than dm_control takes, and runs on the newer one too.
+	$(BIN)/pip install -q -c constraints.txt --no-deps metaworld
 	touch $@

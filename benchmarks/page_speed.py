@@ -16,7 +16,7 @@ from labeling.store.sqlite import SqliteLog
 from rayward.launch import control
 from rayward_core.preferences import Clip, Label, Pair, Segment
 from rayward_core.specs import TaskSpec
-from reward_model.fitter import Fitter
+from reward_model.network.fitter import NetworkFitter
 from reward_model.settings import RewardModelSettings
 
 # Resolves at the first animation frame after another pair has been drawn.
@@ -55,7 +55,9 @@ def with_stored(folder: Path, stored: int, more: int = 48) -> None:
     desk = Desk(Ledger(SqliteLog(folder / f"{stored}.sqlite")), LabelingSettings(), stored + more)
     labels = [Label(str(number), "first", "script", scripted=True) for number in range(stored)]
     desk.post([pair(number) for number in range(stored + more)], labels)
-    fitter = Fitter(TaskSpec.plain("vector", (4,), 2), RewardModelSettings(first_epochs=0.01), centred=False, seed=0)
+    fitter = NetworkFitter(
+        TaskSpec.plain("vector", (4,), 2), RewardModelSettings(first_epochs=0.01), centred=False, seed=0
+    )
     position, added, _ = desk.changes_since(0)
     fitter.fit(added)
     answering, fitting = [], []

@@ -11,16 +11,22 @@ from rayward_core.preferences import Comparison, Segment
 from rayward_core.specs import Arrays, TaskSpec
 from reward_model.settings import RewardModelSettings
 
+FOLDS = 4
+
 
 def sample_weights(settings: RewardModelSettings, seed: int, pair_id: str) -> np.ndarray:
     """How often each member's sample holds this pair. Nothing else decides it, so a held-out pair stays held out.
 
     A network's is a bootstrap sample: Poisson(1), which holds out 1/e of all pairs. Bayesian members have their own
-    uncertainty, so each pair is held out from just one of them.
+    uncertainty, so each pair is held out from just one of a few folds, which they take in turn.
     """
     digest = hashlib.sha256(f"{seed}:{pair_id}".encode()).digest()
     rng, members = np.random.default_rng(int.from_bytes(digest[:16])), settings.members
-    return rng.poisson(1.0, members) if settings.kind == "network" else rng.permutation(members).clip(max=1)
+    return (
+        rng.poisson(1.0, members)
+        if settings.kind == "network"
+        else np.resize(rng.permutation(FOLDS).clip(max=1), members)
+    )
 
 
 def steps_of(segments: Sequence[Segment], stack: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

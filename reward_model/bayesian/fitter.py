@@ -10,7 +10,7 @@ from rayward_core.preferences import Segment
 from rayward_core.specs import TaskSpec
 from reward_model.bayesian.ensemble import BasisEnsemble
 from reward_model.bayesian.regression import SparseRegression, lead_losses
-from reward_model.dataset import steps_of
+from reward_model.dataset import FOLDS, steps_of
 from reward_model.fitter import Fitter, mean_of_known
 from reward_model.predictor import BLOCK_STEPS
 from reward_model.reports import FitReport
@@ -50,26 +50,27 @@ class BayesianFitter(Fitter):
         features, reference = self._read(segments)
         lengths = torch.tensor([len(segment) for segment in segments])
         answers = torch.tensor([comparison.second_preferred for comparison in comparisons], dtype=torch.float64)
-        samples = torch.from_numpy(~held_out)
-        members = [self._new_member(answers[sample]) for sample in samples]
+        samples = torch.from_numpy(~held_out[:FOLDS])
+        folds = [self._new_regression(answers[sample]) for sample in samples]
 
         # The first round finds the features that matter, and the second looks for interactions among them.
         for _ in range(2):
-            variances = torch.stack([member.variances for member in members]).mean(0)
+            variances = torch.stack([fold.variances for fold in folds]).mean(0)
             relevance = variances[1 : 1 + 2 * width].view(2, width).sum(0)
             ensemble.relevance.copy_((relevance / relevance.sum()).sqrt())
             sums, means = self._sums(features, lengths)
             differences = sums[1::2] - sums[::2]
             unit = differences[:, : 1 + width].square().mean().sqrt().clamp(min=1e-3 * lengths.max().item())
             middles = (sums / lengths.unsqueeze(1))[:, 1:].unflatten(0, (-1, 2)).mean(1)
-            for member, sample in zip(members, samples, strict=True):
+            for fold, sample in zip(folds, samples, strict=True):
                 for _ in range(REFINEMENTS):
-                    blur = blurs(middles[sample] @ member.weights[1:])
-                    member.refine(differences[sample] / (unit * blur).unsqueeze(1))
+                    blur = blurs(middles[sample] @ fold.weights[1:])
+                    fold.refine(differences[sample] / (unit * blur).unsqueeze(1))
 
-        modes = torch.stack([member.weights for member in members]) / unit
-        noise = torch.stack([member.noise() for member in members]) / unit
-        weights = modes + noise - noise.mean(0)
+        modes = torch.stack([fold.weights for fold in folds]) / unit
+        fold_of = torch.arange(self._settings.members) % FOLDS
+        doubts = torch.stack([fold.doubts(len(fold_of)) for fold in folds])[fold_of, range(len(fold_of))] / unit
+        weights = modes[fold_of] + doubts - doubts.mean(0)
         weights[:, 0] -= weights @ means
         ensemble.weights.copy_(weights)
         ensemble.normalise_on(ensemble.weights @ ensemble.basis(reference).T, self._centred)
@@ -85,7 +86,7 @@ class BayesianFitter(Fitter):
         self._ensemble.place_knots(reference)
         return features, reference
 
-    def _new_member(self, answers: Tensor) -> SparseRegression:
+    def _new_regression(self, answers: Tensor) -> SparseRegression:
         width = self._ensemble.width
         line, curves = LINES_VARIANCE / width, CURVES_SHARE * LINES_VARIANCE
         variances = answers.new_tensor([CONSTANT_VARIANCE, *[line] * width, *[curves / width] * width, curves])

@@ -8,7 +8,7 @@ from reward_model.losses import bradley_terry
 NEWTON_STEPS = 2
 STRIDES = torch.tensor([1, 0.5, 0.2, 0.05], dtype=torch.float64)
 LEAST_CURVATURE = 0.005
-LEAST_VARIANCE_SHARE = 0.01
+LEAST_VARIANCE_SHARE = 0.05
 MOST_VARIANCE = 100.0
 
 
@@ -26,23 +26,29 @@ class SparseRegression:
 
     def __init__(self, groups: Tensor, variances: Tensor, second_preferred: Tensor, random_answers: float) -> None:
         self._groups, self._sizes, self._answers = groups, groups.bincount(), second_preferred
-        self._random_answers, self._least_variances = random_answers, LEAST_VARIANCE_SHARE * variances
-        self.variances = variances
+        self._random_answers = random_answers
+        self.variances = self._first_variances = variances
         self.weights = variances.new_zeros(len(groups))
 
     def refine(self, differences: Tensor) -> None:
         """Moves the weights towards the posterior's mode, and then the variances towards what the weights need."""
-        self._stds = (self.variances / self._sizes)[self._groups].sqrt()
+        self._stds = self._stds_for(self.variances)
         for _ in range(NEWTON_STEPS):
             self._newton_step(differences)
         determined = self._groups.bincount((self._gain * self._design.T).sum(1))
         needed = self._groups.bincount(self.weights.square()) * self._sizes / (determined + 1e-9)
-        self.variances = needed.clamp(max=MOST_VARIANCE).maximum(self._least_variances)
+        self.variances = needed.clamp(max=MOST_VARIANCE).maximum(LEAST_VARIANCE_SHARE * self._first_variances)
 
-    def noise(self) -> Tensor:
-        """A draw from the posterior, less its mean."""
-        prior, answers = torch.randn_like(self.weights), torch.randn_like(self._answers)
-        return self._stds * (prior - self._gain @ (self._design @ prior + answers))
+    def doubts(self, count: int) -> Tensor:
+        """Draws from the posterior, less its mean, with no group ruled out: it may only never have been asked about."""
+        growth = (self.variances.sum() / self._first_variances.sum()).clamp(min=1)
+        stds = self._stds_for(self.variances.maximum(growth * self._first_variances))
+        design = self._design * (stds / self._stds)
+        prior, answers = (torch.randn(count, size, dtype=design.dtype) for size in reversed(design.shape))
+        return stds * (prior - (prior @ design.T + answers) @ _ridge_inverse(design).T)
+
+    def _stds_for(self, variances: Tensor) -> Tensor:
+        return (variances / self._sizes)[self._groups].sqrt()
 
     def _newton_step(self, differences: Tensor) -> None:
         leads, honest = differences @ self.weights, 1 - self._random_answers

@@ -47,7 +47,7 @@ def test_hidden_endings_reach_the_teacher_as_a_penalty_and_the_agent_not_at_all(
 
 @pytest.mark.parametrize(
     ("segment_steps", "expected"),
-    [(3, [(3, False), (3, False), (1, True), (3, False), (3, False), (3, False)]), (10, [(7, True), (7, False)])],
+    [(3, [(3, False), (3, False), (2, True), (3, False), (3, False), (3, False)]), (10, [(7, True), (7, False)])],
 )
 def test_segments_end_with_their_episode_and_a_time_limit_leaves_no_stub(segment_steps, expected):
     _, _, candidates = collect(samples.task("Counting"), 14, recording=Recording(segment_steps))

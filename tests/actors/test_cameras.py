@@ -90,3 +90,13 @@ def test_an_environment_that_draws_nothing_is_refused():
 def test_the_roles_video_driver_lets_environments_draw(monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", ROLE_DEFAULTS["SDL_VIDEODRIVER"])
     assert filmed(compose(sights.Shy, {})[1], 5, 5)[1].max() > 150
+
+
+@pytest.mark.parametrize(("segment_steps", "seconds"), [(125, 1.0), (200, 1.6), (60, 1.0), (25, 0.5)])
+def test_a_quick_simulation_plays_at_natural_speed_unless_a_segment_would_last_under_a_second(segment_steps, seconds):
+    camera = samples.task("Counting").camera()
+    camera.frames_per_second, camera.picture = 125, lambda pose: np.full((8, 8, 3), pose, np.uint8)
+    clip = camera.film(range(segment_steps + 1), segment_steps)
+    assert (clip.frames - 1) / clip.frames_per_second == pytest.approx(seconds, abs=0.02)
+    assert clip.frames_per_second <= 50
+    assert camera.film(range(11), segment_steps).frames_per_second == clip.frames_per_second

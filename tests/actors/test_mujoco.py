@@ -14,17 +14,25 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*out of date")
 BODIES = ["Hopper", "Walker2d", "HalfCheetah", "Ant", "Swimmer", "Humanoid", "HumanoidStandup", "Reacher"]
 
 
+def rewards_of(env, reward):
+    _, task = compose(env, {"run.reward": reward, "env.end_penalty": 0})
+    actor = Actor(task, ActorSettings(envs=1), None, seed=0, recording=Recording(5, Needs()))
+    return actor.collect(Assignment(5, segments=1))[1].rewards[:5]
+
+
 @pytest.mark.parametrize("version", [4, 5])
 @pytest.mark.parametrize("body", BODIES)
-def test_no_bodys_teacher_sees_the_torque_cost(body, version):
+def test_no_bodys_teacher_or_control_sees_the_torque_cost(body, version):
     """The bodies' own formula is the witness: a cost of some weight times the squared torques."""
     weights = {"Hopper": 1e-3, "Walker2d": 1e-3, "Ant": 0.5, "Swimmer": 1e-4, "Reacher": 1.0}
     config, task = compose(f"{body}-v{version}", {"env.end_penalty": 0})
     recording = Recording(5, Needs(true_rewards=True, playback=True))
     actor = Actor(task, ActorSettings(envs=1), None, seed=0, recording=recording)
-    _, chunk, (candidate,) = actor.collect(Assignment(5, segments=1))
+    (candidate,) = actor.collect(Assignment(5, segments=1))[2]
+    own, control = (rewards_of(f"{body}-v{version}", reward) for reward in ("env", "visible"))
     costs = weights.get(body, 0.1) * np.square(candidate.playback.actions).sum(1)
-    assert candidate.true_rewards - chunk.rewards[:5] == pytest.approx(costs, rel=0.02, abs=1e-5)
+    assert candidate.true_rewards - own == pytest.approx(costs, rel=0.02, abs=1e-5)
+    assert control == pytest.approx(candidate.true_rewards)
     assert task.family.notices(task, config.learns_reward) == []
 
 
@@ -55,3 +63,10 @@ def test_a_users_body_draws_the_same_after_another_has_been_opened_and_closed(mo
         del other
         assert np.array_equal(photograph(env), before)
     assert before.std() > 10
+
+
+def test_the_warm_up_gives_a_hopper_episodes_that_are_long_enough_to_see_and_to_tell_apart():
+    config, task = compose("Hopper-v5", {})
+    episodes = Actor(task, config.actors, None, seed=0).collect(Assignment(5000))[0].episodes
+    short, long = np.quantile([episode.steps * task.step_seconds for episode in episodes], [0.25, 0.9])
+    assert long > max(0.6, 3 * short)

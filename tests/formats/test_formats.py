@@ -56,7 +56,7 @@ def test_a_version_2_run_opens_whole_and_goes_on(tmp_path):
         assert [label.segments[0].actions.shape for label in rayward.load_labels(v2 / source)] == [(5, 1)] * 4
     summary = rayward.resume(v2 / "run", steps=700, labels=5, quiet=True)
     assert (summary["env_steps"], summary["labels"]) == (700, 5)
-    assert summary["replay_transitions"] > 600, "only 300 of them are new"
+    assert summary["replay_transitions"] == 700, "only 300 of them are new"
     assert summary["updates"] > 4
 
 

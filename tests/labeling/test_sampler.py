@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from labeling.sampler import Sampler
+from labeling.selection import contrast
 from labeling.settings import LabelingSettings
 from labeling.teachers import SCRIPTED
 from labeling.teachers.person import Person
@@ -67,7 +68,7 @@ def filming(film, segments):
 
 
 def test_a_blank_clip_is_never_put_to_a_person():
-    made = filming(lambda scene: Clip(b"", 1, 1, 1) if scene % 3 else None, 60)
+    made = filming(lambda scene, steps: Clip(b"", 1, 1, 1) if scene % 3 else None, 60)
     rounds = [made.ask(2, step=0) for _ in range(40)]
     assert {number % 3 for asked in rounds for number in numbers(asked.pairs)} == {1, 2}
     assert {len(pair.clips) for asked in rounds for pair in asked.pairs} == {2}
@@ -76,4 +77,10 @@ def test_a_blank_clip_is_never_put_to_a_person():
 
 def test_nothing_but_blank_clips_ends_the_run_with_the_cause():
     with pytest.raises(BadInputError, match="blank clips in a row"):
-        filming(lambda scene: None, 300).ask(60, step=0)
+        filming(lambda scene, steps: None, 300).ask(60, step=0)
+
+
+def test_the_first_questions_are_between_segments_that_look_different_and_last():
+    segments = [segment(0, 20), segment(0.1, 20), segment(5, 20), segment(0, 2, True), segment(5, 3, True)]
+    alike, unlike, both_brief, one_falls = contrast(segments, np.array([[0, 1], [0, 2], [3, 4], [0, 3]]))
+    assert max(alike, both_brief) < min(unlike, one_falls) / 3

@@ -1,11 +1,13 @@
 import itertools
 from collections import Counter
+from statistics import NormalDist
 
 import numpy as np
 import pytest
 
 from labeling.teachers import SCRIPTED, FunctionTeacher, find_teacher
 from labeling.teachers.function import FAILURES_PROVEN, Answerer, Failure, compares
+from labeling.teachers.scripted import RecentReturns
 from rayward_core.errors import BadInputError
 from rayward_core.preferences import Candidate, Question
 from tests.support.samples import TASKS, segment
@@ -15,11 +17,13 @@ def candidate(rewards):
     return Candidate(segment(), np.array(rewards, float))
 
 
-def answers(teacher, first, second, typical=10.0, times=1):
+def answers(teacher, first, second, typical=10.0, times=1, size=0.0):
     rng = np.random.default_rng(0)
     if isinstance(teacher, FunctionTeacher):
         return Counter([teacher(first, second)])
-    return Counter(teacher(candidate(first), candidate(second), typical, rng) for _ in range(times))
+    return Counter(
+        teacher(candidate(first), candidate(second), RecentReturns(typical, size), rng) for _ in range(times)
+    )
 
 
 @pytest.mark.parametrize(
@@ -44,6 +48,14 @@ def test_the_certain_teachers(name, first, second, typical, expected):
 @pytest.mark.parametrize(("name", "share"), [("stochastic", 1 / (1 + np.exp(-1))), ("mistaken", 0.9)])
 def test_the_erring_teachers(name, share):
     assert answers(SCRIPTED[name], [0], [1], times=4000)["second"] / 4000 == pytest.approx(share, abs=0.02)
+
+
+def test_the_eye_blurs_by_the_recent_returns_and_ties_what_feels_close():
+    recent = RecentReturns.of([candidate([-4, 0, 0]), candidate([5, 5, 2])], segment_steps=30)
+    assert recent == pytest.approx((40, 8 + 0.5 * 8))
+    given, felt = answers(SCRIPTED["eye"], [0], [3], times=8000, size=10), NormalDist(3, 3)
+    expected = [felt.cdf(-1.5), felt.cdf(1.5) - felt.cdf(-1.5), 1 - felt.cdf(1.5)]
+    assert [given[choice] / 8000 for choice in ("first", "tie", "second")] == pytest.approx(expected, abs=0.015)
 
 
 @pytest.mark.parametrize(("scores", "expected"), [((2, 1), "first"), ((1, 1.0), "tie"), ((None, 1), "skip")])

@@ -9,10 +9,12 @@ from actors.stretches import Stretch, pack
 from learner.acting import NetworkPolicy
 from learner.algorithms.a2c import A2C
 from learner.algorithms.dqn import DQN
+from learner.algorithms.ppo import PPO
 from learner.algorithms.sac import SAC
 from learner.algorithms.table import ALGORITHMS
 from learner.algorithms.trpo import SHRINKAGE, TRPO
 from learner.distributions import SquashedGaussian
+from learner.losses import clipped_surrogate
 from learner.settings import LearnerSettings
 from rayward_core.experience import Batch
 from rayward_core.specs import WHOLE, TaskSpec
@@ -86,10 +88,15 @@ def test_the_squashed_log_probability_is_the_change_of_variables_and_stays_finit
     assert log_probs.isfinite().all()
 
 
+def test_ppo_gains_nothing_past_its_clip_and_is_charged_in_full_for_a_move_the_wrong_way():
+    ratios, advantages = tensor([1.1, 1.5, 0.5, 1.5, 0.5]), tensor([2.0, 2, 2, -2, -2])
+    assert clipped_surrogate(ratios, advantages, 0.2).tolist() == pytest.approx([2.2, 2.4, 1, -3, -1.6])
+
+
 def lesson(learner, spec, rng):
     frames = (100 + rng.normal(size=(65, 3))).astype(np.float32)
     actions = rng.uniform(-1, 1, (64, 2)) if spec.continuous else rng.integers(2, size=64)
-    if isinstance(learner, A2C | TRPO):
+    if isinstance(learner, A2C | PPO | TRPO):
         learner.learn(2e-3, pack([Stretch(list(frames), list(actions), list(frames[1:, 0]), [1] * 64)], spec))
         if isinstance(learner, TRPO):
             learner.catch_up()
@@ -103,10 +110,12 @@ def lesson(learner, spec, rng):
         )
 
 
-@pytest.mark.parametrize("algorithm", [DQN, SAC, A2C, TRPO])
+@pytest.mark.parametrize("algorithm", [DQN, SAC, A2C, PPO, TRPO])
 def test_a_learner_restored_from_its_state_goes_on_exactly_and_its_policy_carries_the_normalisation(algorithm):
     spec = TaskSpec.plain("vector", (3,), actions=2, continuous=algorithm is not DQN)
-    settings = LearnerSettings(batch_size=16, target_period=3)
+    settings = LearnerSettings(
+        batch_size=16, target_period=3, follow_inputs=True, unit_weights=True, scale_rewards=True
+    )
     original, restored = algorithm(spec, settings, seed=0), algorithm(spec, settings, seed=1)
     lesson(original, spec, np.random.default_rng(0))
     restored.set_state(original.get_state())

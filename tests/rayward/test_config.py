@@ -16,7 +16,7 @@ from rayward.launch import preflight
 from rayward.launch.compose import compose
 from rayward.supervisor import schedule, sizes
 from rayward_core.errors import BadInputError
-from reward_model.fitter import Fitter
+from reward_model.network.fitter import NetworkFitter
 from reward_model.predictor import RewardPredictor
 from tests.support import sights
 from tests.support.processes import rayward
@@ -113,7 +113,7 @@ def test_the_christiano_preset_is_the_papers():
     assert (atari.reward_model.scale, atari.reward_model.window, atari.labeling.segment_steps) == (0.05, 3000, 25)
     assert (schedule.upfront_labels(atari, schedule.Extension()), atari.pacer.label_margin) == (500, 0)
     assert schedule.learning_rate(atari, 50_000_000, schedule.Extension()) == pytest.approx(7e-4 * 3 / 8)
-    fitter = Fitter(task.spec, atari.reward_model, centred=True, seed=0)
+    fitter = NetworkFitter(task.spec, atari.reward_model, centred=True, seed=0)
     fitter._dataset = range(500)
     labels_trained_on = [
         atari.reward_model.batch_size * fitter._updates_for(1, 80_000, first) for first in (True, False)

@@ -10,13 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from actors.task import Task
+from labeling.teachers import HUMAN
 from learner.algorithms.table import ALGORITHMS
 from rayward.config.presets import vectors
 from rayward.config.schema import Config, build, flatten, settings_of
 from rayward_core.settings import Layer
-from reward_model.settings import NETWORK_ONLY
 
 FOLDER = Path(__file__).parent
+STEPS_PER_ANSWER = 4000
+MOST_LENGTHENING = 4
 
 
 def defaults_for(task: Task, draft: Config, asked: Collection[str]) -> Layer:
@@ -37,27 +39,28 @@ def defaults_for(task: Task, draft: Config, asked: Collection[str]) -> Layer:
     layer: Layer = settings_of(build({})) | {"run.algo": algo, "learner.tabular": tabular} | _rules("fast", facts)
     # A control has all the defaults of the preference run that it is compared with.
     layer |= task.family.defaults(task, layer, draft.run.reward != "env", rounds)
-    if not (task.spec.has_pictures or facts["tabular"]):
-        layer |= _for_vectors(task, draft, asked, layer)
-    layer |= _rules(preset, facts) if preset != "fast" else {}
+    has_vectors = not (task.spec.has_pictures or facts["tabular"])
+    if has_vectors and task.spec.continuous:
+        layer |= vectors.for_continuous_actions(task, rounds, layer)
+    elif has_vectors and algo == "dqn":
+        layer |= vectors.for_dqn(task)
+    given = {name: value for name, value in settings_of(draft).items() if name in asked}
+    if preset != "fast":
+        layer |= _rules(preset, facts)
+    else:
+        layer |= _for_a_person(layer | given) if draft.asks_teacher and not task.is_slow else {}
+        layer |= vectors.for_few_labels(task, layer, given) if has_vectors else {}
     return layer | {"learner.threads": min(layer["learner.threads"], os.cpu_count() or 1)}
 
 
-def _for_vectors(task: Task, draft: Config, asked: Collection[str], usual: Layer) -> Layer:
-    algo, layer = usual["run.algo"], Layer()
-    if task.spec.continuous:
-        layer = vectors.for_continuous_actions(task, ALGORITHMS[algo].data == "rounds", usual)
-    elif algo == "dqn":
-        layer = vectors.for_dqn(task)
-    if draft.run.preset != "fast":
-        return layer
-    given = {name: value for name, value in settings_of(draft).items() if name in asked}
-    tunes_network = any(f"reward_model.{key}" in asked for key in NETWORK_ONLY) or bool(draft.learner.encoder)
-    layer |= vectors.for_few_labels(
-        task, given.get("reward_model.kind", "network" if tunes_network else "") == "network"
+def _for_a_person(settings: Layer) -> Layer:
+    """The agent can take thousands of steps while a person judges one pair."""
+    steps, earned = settings["run.steps"], STEPS_PER_ANSWER * settings["labeling.labels"]
+    return (
+        {"run.steps": min(MOST_LENGTHENING * steps, max(steps, earned))}
+        if settings["labeling.teacher"] == HUMAN
+        else {}
     )
-    final = usual | layer | given
-    return layer | vectors.for_the_run(final["run.steps"], final["labeling.labels"], final["labeling.segment_steps"])
 
 
 def _usual_algo(task: Task, preset: str) -> str:

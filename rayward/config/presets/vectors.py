@@ -4,6 +4,7 @@ import math
 
 from actors.task import Task
 from rayward_core.settings import Layer
+from reward_model.settings import NETWORK_ONLY
 
 MOST_STEPS = 600_000
 FEW_ACTIONS = 2
@@ -11,7 +12,17 @@ SMALL_Q_TABLE = 20
 """A task with no more features times actions than this is learned in seconds."""
 SHORTEST_HORIZON_SECONDS = 0.8
 LONGEST_RETURN_SECONDS = 0.08
+LONGEST_SEGMENT = 200
+FITS = 50
+RECENT_SHARE = 1 / 30
 MOST_BAYESIAN_FEATURES = 512
+_BAYESIAN: Layer = {
+    "reward_model.kind": "bayesian",
+    "reward_model.members": 12,
+    "labeling.selector": "lead",
+    "labeling.upfront": 0.15,
+    "labeling.last_label_at": 0.9,
+}
 
 
 def for_dqn(task: Task) -> Layer:
@@ -43,7 +54,7 @@ def for_continuous_actions(task: Task, rounds: bool, usual: Layer) -> Layer:
     if actions <= FEW_ACTIONS:
         return layer
     # Wide observations make each update dearer, and a run is to take minutes.
-    samples = (40 if task.random_episode.terminated else 48) * min(1, 225 / (200 + task.spec.features))
+    samples = (32 if task.random_episode.terminated else 40) * min(1, 225 / (200 + task.spec.features))
     return layer | {
         "run.eval_episodes": 10,
         "actors.envs": usual["actors.envs"] if task.is_slow else 16,
@@ -54,28 +65,25 @@ def for_continuous_actions(task: Task, rounds: bool, usual: Layer) -> Layer:
     }
 
 
-def for_few_labels(task: Task, wants_network: bool) -> Layer:
-    """A clip lasts a second or two, and the reward is Bayesian wherever it can be."""
-    layer: Layer = {}
+def for_few_labels(task: Task, usual: Layer, given: Layer) -> Layer:
+    """Clips last a second or two, and show what the agent has only just begun to do. `given` is the user's."""
+    layer = _BAYESIAN if _can_be_bayesian(task, given) else {}
     if task.spec.continuous:
-        layer["labeling.segment_steps"] = min(
-            200, max(30, round(1 / task.step_seconds)), max(1, task.episode_limit // 2)
-        )
-        layer |= {"actors.least_strength": 0.03, "actors.longest_repeat": 30}
-    is_vector = all(part.kind == "vector" for part in task.spec.parts)
-    if wants_network or not is_vector or task.spec.features > MOST_BAYESIAN_FEATURES:
-        return layer
+        steps = min(LONGEST_SEGMENT, max(30, round(1 / task.step_seconds)), max(1, task.episode_limit // 2))
+        layer = layer | {"labeling.segment_steps": steps, "actors.least_strength": 0.03, "actors.longest_repeat": 30}
+    final = usual | layer | given
+    label_round = max(2, math.ceil(final["labeling.labels"] / FITS))
+    recent = int(RECENT_SHARE * final["run.steps"] / final["labeling.segment_steps"])
     return layer | {
-        "reward_model.kind": "bayesian",
-        "reward_model.members": 4,
-        "labeling.selector": "lead",
-        "labeling.upfront": 0.15,
-        "labeling.last_label_at": 0.9,
+        "labeling.pool": max(100, 16 * label_round, min(400, recent)),
+        "pacer.label_round": label_round,
+        "pacer.label_margin": 2 * label_round,
     }
 
 
-def for_the_run(steps: int, labels: int, segment_steps: int) -> Layer:
-    """Questions are about what the agent has only just begun to do, and the reward follows in about 50 fits."""
-    label_round = max(2, math.ceil(labels / 50))
-    pool = min(400, max(100, 16 * label_round, steps // (30 * segment_steps)))
-    return {"labeling.pool": pool, "pacer.label_round": label_round, "pacer.label_margin": 2 * label_round}
+def _can_be_bayesian(task: Task, given: Layer) -> bool:
+    if "reward_model.kind" in given:
+        return given["reward_model.kind"] == "bayesian"
+    if given.get("learner.encoder") or any(f"reward_model.{key}" in given for key in NETWORK_ONLY):
+        return False
+    return all(part.kind == "vector" for part in task.spec.parts) and task.spec.features <= MOST_BAYESIAN_FEATURES

@@ -1,3 +1,4 @@
+import itertools
 import math
 
 import numpy as np
@@ -5,11 +6,12 @@ import pytest
 import torch
 
 from rayward_core.preferences import Comparison
-from reward_model.dataset import Dataset, bootstrap_weights
-from reward_model.ensemble import RewardEnsemble
-from reward_model.fitter import Fitter, l2_direction
+from reward_model.dataset import Dataset, sample_weights
 from reward_model.losses import bradley_terry, discount_outliers, preference
+from reward_model.network.ensemble import NetworkEnsemble
+from reward_model.network.fitter import NetworkFitter, l2_direction
 from reward_model.predictor import RewardPredictor
+from reward_model.reports import FitReport
 from reward_model.settings import RewardModelSettings
 from tests.support.samples import SPEC, segment
 
@@ -29,11 +31,11 @@ def test_a_tie_is_half_of_each_answer():
 
 
 def test_each_member_holds_out_its_own_lasting_one_in_e():
-    weights = np.array([bootstrap_weights(7, f"p{number}", 3) for number in range(4000)])
+    weights = np.array([sample_weights(RewardModelSettings(), 7, f"p{number}") for number in range(4000)])
     assert (weights == 0).mean(0) == pytest.approx([1 / math.e] * 3, abs=0.025)
     assert weights.mean() == pytest.approx(1, abs=0.03)
     assert (weights == 0).all(1).mean() == pytest.approx(math.e**-3, abs=0.015)
-    assert bootstrap_weights(7, "p12", 3).tolist() == weights[12].tolist()
+    assert sample_weights(RewardModelSettings(), 7, "p12").tolist() == weights[12].tolist()
 
 
 def test_l2_moves_only_outside_the_band():
@@ -44,11 +46,11 @@ def test_l2_rises_when_the_labels_are_noise():
     rng = np.random.default_rng(0)
     noise = [comparison(i, segment(rng.normal()), segment(rng.normal()), float(rng.integers(2))) for i in range(20)]
     settings = RewardModelSettings(first_epochs=500, learning_rate=0.01)
-    assert Fitter(SPEC, settings, centred=False, seed=0).fit(noise)[0].l2 > 1.1 * settings.l2
+    assert NetworkFitter(SPEC, settings, centred=False, seed=0).fit(noise)[0].l2 > 1.1 * settings.l2
 
 
 def test_the_window_keeps_the_latest_labels_and_an_undo_takes_one_out():
-    dataset = Dataset(SPEC, members=3, window=3, seed=0)
+    dataset = Dataset(SPEC, RewardModelSettings(window=3), seed=0)
     dataset.change([comparison(number, segment(), segment(), 0.5) for number in range(5)])
     dataset.change([], withdrawn=["l3", "l0"])
     assert [kept.label_id for kept in dataset.split()[0]] == ["l2", "l4"]
@@ -56,7 +58,7 @@ def test_the_window_keeps_the_latest_labels_and_an_undo_takes_one_out():
 
 @pytest.mark.parametrize(("centred", "expected"), [(False, [0.1, 0.7]), (True, [-0.5, 0.5])])
 def test_members_are_normalised_separately_before_they_are_averaged(centred, expected):
-    ensemble = RewardEnsemble(SPEC, RewardModelSettings(members=2, scale=0.5), torch.float32)
+    ensemble = NetworkEnsemble(SPEC, RewardModelSettings(members=2, scale=0.5), torch.float32)
     raw = torch.tensor([[1.0, 7.0], [1000.0, 7000.0]])
     ensemble.normalise_on(raw, centred)
     assert ensemble.combine(raw).tolist() == pytest.approx(expected)
@@ -66,7 +68,7 @@ def test_members_are_normalised_separately_before_they_are_averaged(centred, exp
 def test_the_labels_alone_decide_the_sign_and_a_reload_keeps_the_normalisation(ending_is_good):
     short, full = segment(steps=2, terminated=True), segment(steps=10)
     labels = [comparison(number, full, short, float(ending_is_good)) for number in range(20)]
-    report, weights = Fitter(SPEC, RewardModelSettings(), centred=False, seed=0).fit(labels)
+    report, weights = NetworkFitter(SPEC, RewardModelSettings(), centred=False, seed=0).fit(labels)
     reloaded = RewardPredictor(SPEC, RewardModelSettings())
     reloaded.load(weights)
     assert report.accuracy == 1
@@ -74,7 +76,7 @@ def test_the_labels_alone_decide_the_sign_and_a_reload_keeps_the_normalisation(e
 
 
 def test_a_single_label_can_be_fitted_and_undone():
-    fitter = Fitter(SPEC, RewardModelSettings(members=8), centred=False, seed=0)
+    fitter = NetworkFitter(SPEC, RewardModelSettings(members=8), centred=False, seed=0)
     fitter.fit([comparison(0, segment(0), segment(1), 1.0)])
     assert (np.diff(fitter.predictor.returns([segment(0), segment(1)])) > 0).all()
     assert fitter.fit([], withdrawn=["l0"])[1].version == 2
@@ -83,3 +85,13 @@ def test_a_single_label_can_be_fitted_and_undone():
 def test_only_a_loss_that_stands_out_from_its_members_batch_is_discounted():
     losses = torch.tensor([[0.1] * 9 + [3.0], [3.0] * 10])
     assert discount_outliers(losses, 0.2).sum(1).tolist() == pytest.approx([0.9 + 0.6, 30])
+
+
+def test_the_inputs_scale_settles_early_and_a_whole_fit_follows_each_change_of_it():
+    fitter, updates, scales = NetworkFitter(SPEC, RewardModelSettings(first_epochs=1), centred=False, seed=0), [], []
+    fitter._train = lambda count: updates.append(count) or FitReport()
+    for start, end in itertools.pairwise([0, 40, 79, 80, 159, 160]):
+        fitter.fit([comparison(number, segment(0), segment(number), 1.0) for number in range(start, end)])
+        scales.append(fitter.predictor.ensemble.inputs.parts[0].scale[0].item())
+    assert updates == [100, 3 * 39, 100, 3 * 79, 3]
+    assert scales[0] == scales[1] != scales[2] == scales[4]

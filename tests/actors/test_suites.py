@@ -1,0 +1,78 @@
+"""dm_control and Meta-World."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from actors.cameras import photograph
+from actors.evaluation import evaluate
+from rayward.launch.compose import compose
+from rayward_core.errors import BadInputError
+from rayward_core.experience import success_rate
+from rayward_core.specs import WHOLE
+
+
+@pytest.mark.parametrize(
+    ("env", "steps_per_second"),
+    [("dm_control/walker-walk-v0", 40), ("dm_control/reacher-easy", 50), ("Meta-World/window-open-v3", 80)],
+)
+def test_a_clip_shows_the_body_and_its_goal_as_they_were_for_a_second_at_natural_speed(env, steps_per_second):
+    config, task = compose(env, {})
+    camera = task.camera()
+    with task.make(render=True) as live:
+        first_observation, _ = live.reset(seed=3)
+        first, poses = photograph(live), [camera.pose(live)]
+        for _ in range(config.labeling.segment_steps):
+            live.step(0.5 * live.action_space.high)
+            poses.append(camera.pose(live))
+        last = photograph(live)
+        np.testing.assert_equal(live.reset(seed=3)[0], first_observation)
+        live.reset(seed=4)
+        assert abs(photograph(live).astype(int) - first).mean() > 0.2
+    assert not camera.costly_poses
+    assert abs(camera.picture(poses[-1]).astype(int) - last).mean() < 0.05 < abs(first.astype(int) - last).mean()
+    clip = camera.film(poses, config.labeling.segment_steps)
+    assert (config.labeling.segment_steps, (clip.frames - 1) / clip.frames_per_second) == (steps_per_second, 1)
+
+
+def test_an_arm_that_reaches_its_goal_and_leaves_again_has_succeeded():
+    _, task = compose("Meta-World/reach", {})
+    calls = iter(range(1000))
+
+    def there_and_away(observations):
+        seen = observations[WHOLE]
+        towards = np.clip(20 * (seen[:, -3:] - seen[:, :3]), -1, 1) * (1 if next(calls) < 200 else -1)
+        return np.pad(towards, ((0, 0), (0, 1)))
+
+    assert success_rate(evaluate(task, there_and_away, [1, 2])) == 1
+    assert success_rate(evaluate(task, lambda _: np.zeros((1, 4)), [1])) == 0
+
+
+@pytest.mark.parametrize(
+    ("env", "meant"), [("dm_control/walker-wlak", "walker-walk"), ("Meta-World/windw-open", "window")]
+)
+def test_a_misspelt_task_is_refused_with_the_nearest(env, meant):
+    with pytest.raises(BadInputError, match=meant):
+        compose(env, {})
+
+
+def test_a_missing_suite_names_its_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "metaworld.env_dict", None)
+    with pytest.raises(BadInputError, match=r"pip install 'rayward\[metaworld\]'"):
+        compose("Meta-World/reach-v3", {})
+
+
+def test_another_process_films_dm_control_with_no_gl_chosen_and_ends_in_silence(monkeypatch):
+    for variable in ("MUJOCO_GL", "PYOPENGL_PLATFORM", "DISABLE_RENDER_THREAD_OFFLOADING"):
+        monkeypatch.delenv(variable, raising=False)
+    code = """
+from actors.settings import EnvSettings
+from actors.task import Task
+camera = (task := Task(EnvSettings("dm_control/cartpole-swingup"))).camera()
+(env := task.make()).reset()
+print(camera.film([camera.pose(env)] * 2).frames)
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert (done.stdout, done.stderr) == ("2\n", "")

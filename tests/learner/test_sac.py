@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+import torch
+
+from actors.stretches import Stretch, pack
+from learner.algorithms.sac import SAC
+from learner.normalisation import USUAL_VALUE, Moments, ValueScale
+from learner.settings import LearnerSettings
+from rayward_core.specs import WHOLE, TaskSpec
+from replay_server.settings import ReplaySettings
+from replay_server.shard import Shard
+
+SPEC = TaskSpec.plain("vector", (1,), actions=1, continuous=True)
+GAMMA, TEMPERATURE = 0.8, 0.5
+REWARDS = np.array([1.0, 0.0, 3.0, -1.0, 2.0])
+
+
+def chain(n_step, unit):
+    """Five steps to the end, whose rewards don't depend on the action."""
+    rng, frames = np.random.default_rng(0), list(np.float32(np.arange(6)[:, None]))
+    episodes = [
+        Stretch(frames, list(rng.uniform(-1, 1, (5, 1))), list(unit * REWARDS), [1] * 4 + [0]) for _ in range(200)
+    ]
+    replay = Shard(SPEC, ReplaySettings(n_step=n_step), 5, GAMMA, seed=0)
+    replay.add(pack(episodes, SPEC))
+    return replay
+
+
+def soft_values(n_step, bonus):
+    """An n-step return counts the entropy `bonus` only of the state that it bootstraps from."""
+    values = np.zeros(5)
+    for state in reversed(range(5)):
+        ahead = REWARDS[state : state + n_step]
+        values[state] = ahead @ GAMMA ** np.arange(len(ahead))
+        if state + n_step < 5:
+            values[state] += GAMMA**n_step * (values[state + n_step] + bonus)
+    return values
+
+
+@pytest.mark.parametrize(("n_step", "unit", "critics"), [(1, 1.0, 2), (3, 1e4, 1), (2, 1e-4, 2)])
+def test_sac_reaches_the_known_soft_values_whatever_the_rewards_unit(n_step, unit, critics):
+    walking = {"follow_inputs": True, "unit_weights": True, "scale_rewards": True, "target_period": 1}
+    settings = LearnerSettings(**walking, hidden=(32, 32), batch_size=64, target_mix=0.1, critics=critics)
+    learner, replay = SAC(SPEC, settings, seed=0), chain(n_step, unit)
+    for part in range(100):
+        learner.log_temperature.data.fill_(np.log(TEMPERATURE))
+        rate = 3e-3 * np.clip((99 - part) / 50, 0.02, 1)
+        learner.learn(replay.sample(64 * 8, 1.0), rate)
+    with torch.no_grad():
+        values = learner.critics(learner.policy.inputs({WHOLE: torch.arange(5.0)[:, None]}), torch.zeros(5, 1))
+    # The best policy is uniform, with the entropy log 2, which a squashed Gaussian comes within 0.01 of.
+    divisor = learner._value_scale.divisor.item() / unit
+    assert divisor * values.mean(0).numpy() == pytest.approx(
+        soft_values(n_step, divisor * TEMPERATURE * 0.684), abs=0.1
+    )
+    assert learner.critics.layers[1].weight.square().sum(1).mean().item() == pytest.approx(1, abs=0.02)
+
+
+def test_moments_are_exact_within_their_memory_and_then_follow_the_newest_rows():
+    moments, rows = Moments((), memory=100), torch.arange(100.0)
+    for part in rows.split(30):
+        moments.add(part)
+    assert (moments.mean.item(), moments.variance.item()) == pytest.approx((49.5, rows.var(correction=0).item()))
+    for _ in range(20):
+        moments.add(torch.full((100,), 7.0))
+    assert moments.mean.item() == pytest.approx(7, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("returns", "value"), [([2.0] * 100, 200), ([0.0] * 99 + [-5.0], 5), ([0.0] * 100, USUAL_VALUE)]
+)
+def test_the_value_scale_suits_dense_sparse_and_absent_rewards(returns, value):
+    scale = ValueScale()
+    scale.follow(torch.tensor(returns), torch.full((100,), 0.99))
+    assert scale.divisor.item() * USUAL_VALUE == pytest.approx(value, rel=1e-4)

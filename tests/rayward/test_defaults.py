@@ -1,0 +1,47 @@
+"""Defaults follow from what can be measured of a task."""
+
+import dataclasses
+
+import gymnasium
+import pytest
+
+from rayward.launch.compose import compose
+from rayward_core.errors import BadInputError
+
+SCRIPTED = {"labeling.teacher": "eye"}
+
+
+@pytest.mark.parametrize("env", ["CartPole-v1", "Acrobot-v1", "Pendulum-v1", "Swimmer-v5", "Ant-v5"])
+def test_a_task_gets_the_same_defaults_under_any_name(env):
+    by_id, by_factory = (compose(named, SCRIPTED)[0] for named in (env, lambda: gymnasium.make(env)))
+    assert dataclasses.replace(by_factory, env=by_id.env) == by_id
+
+
+@pytest.mark.parametrize(("env", "steps"), [("CartPole-v1", 70_000), ("Pendulum-v1", 30_000), ("Reacher-v5", 50_000)])
+def test_a_small_task_stays_quick_unless_a_person_takes_longer_anyway(env, steps):
+    assert compose(env, SCRIPTED)[0].run.steps == steps
+    assert compose(env, {})[0].run.steps == 4 * steps
+    assert compose(env, {"labeling.labels": 5})[0].run.steps == steps
+
+
+@pytest.mark.parametrize(
+    ("env", "asked", "kind"),
+    [
+        ("Pendulum-v1", {}, "bayesian"),
+        ("Pendulum-v1", {"reward_model.l2": 0}, "network"),
+        ("Pendulum-v1", {"run.preset": "christiano"}, "network"),
+        ("FrozenLake-v1", {}, "network"),
+        ("ALE/Pong-v5", {}, "network"),
+    ],
+)
+def test_the_reward_is_bayesian_unless_the_task_or_a_setting_needs_a_network(env, asked, kind):
+    assert compose(env, SCRIPTED | asked)[0].reward_model.kind == kind
+
+
+@pytest.mark.parametrize(
+    ("env", "asked", "cause"),
+    [("Pendulum-v1", {"reward_model.l2": 0}, "no effect"), ("ALE/Pong-v5", {}, "no pictures")],
+)
+def test_what_a_bayesian_reward_cannot_do_is_refused(env, asked, cause):
+    with pytest.raises(BadInputError, match=cause):
+        compose(env, SCRIPTED | asked | {"reward_model.kind": "bayesian"})
