@@ -33,7 +33,7 @@ class ActorSettings:
     cpus: float = setting(
         0.0, "On a cluster: CPUs for each process; 0 is 1 with an autoscaler, or else 0.25.", ge=0, le=1
     )
-    envs: int = setting(8, "Environments that each actor steps together. A2C and TRPO share them out.", ge=1, le=1024)
+    envs: int = setting(8, "Environments that each actor steps together. On-policy actors share them.", ge=1, le=1024)
     chunk_steps: int = setting(32, "Steps of each environment per chunk.", ge=1, le=10_000)
     exploration: Literal["schedule", "ladder", "policy"] = setting(
         "schedule",

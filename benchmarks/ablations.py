@@ -11,7 +11,7 @@ import rayward
 from rayward.results.report.curves import Record, draw_curves
 from rayward.runs.folder import RunFolder
 
-REWARD_MODEL = {
+_NETWORK = {
     "defaults": {},
     "random queries": {"labeling.selector": "random"},
     "no ensemble": {"reward_model.members": 1, "labeling.selector": "random"},
@@ -19,6 +19,7 @@ REWARD_MODEL = {
     "one-step segments": {"labeling.segment_steps": 1},
     "labels only at the start": {"labeling.upfront": 1},
 }
+REWARD_MODEL = {name: {"reward_model.kind": "network"} | changes for name, changes in _NETWORK.items()}
 DQN = {
     "Double DQN": {},
     "plain DQN": {"learner.double": False},

@@ -38,8 +38,10 @@ CONTESTS = {
         1200,
         {
             "learner": {"hidden": [256, 256], "policy_period": 1, "target_period": 1, "target_mix": 0.005},
+            "learner.critics": 2,
+            "learner.layer_norm": False,
             "pacer.samples_per_insert": 256,
-            "actors.chunk_steps": 8,
+            "actors": {"envs": 8, "chunk_steps": 8},
         },
     ),
     "trpo": Contest(

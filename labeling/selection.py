@@ -9,7 +9,10 @@ from rayward_core.preferences import Judge, Segment
 from rayward_core.specs import split_frames
 from rayward_core.user_code import blaming, find_plug_in
 
+BLUR = 3.0
 LEAD_BONUS = 0.1
+BRIEF_SHARE = 0.4
+"""A segment that is shorter than this share of the longest is hard to see."""
 Selector = Callable[[Judge, Sequence[Segment], np.ndarray], np.ndarray]
 """Gives each candidate pair [pairs, 2] of indices into the segments a merit. The highest are asked."""
 
@@ -31,6 +34,11 @@ def disagreement(ensemble: Judge, segments: Sequence[Segment], pairs: np.ndarray
     return ensemble.preferences(_returns(ensemble, segments, pairs)).var(0)
 
 
+def blurred(ensemble: Judge, segments: Sequence[Segment], pairs: np.ndarray) -> np.ndarray:
+    """The disagreement that would be left for a teacher who sees less well. It passes over what an eye would tie."""
+    return ensemble.preferences(_returns(ensemble, segments, pairs) / BLUR).var(0)
+
+
 def lead(ensemble: Judge, segments: Sequence[Segment], pairs: np.ndarray) -> np.ndarray:
     """How unsure the members are of one segment's lead, with a bonus for its size.
 
@@ -46,7 +54,9 @@ def random(ensemble: Judge, segments: Sequence[Segment], pairs: np.ndarray) -> n
 
 
 def find_selector(name: str) -> Selector:
-    selector = find_plug_in("selector", name, {"disagreement": disagreement, "lead": lead, "random": random})
+    selector = find_plug_in(
+        "selector", name, {"disagreement": disagreement, "blurred": blurred, "lead": lead, "random": random}
+    )
 
     def checked(ensemble: Judge, segments: Sequence[Segment], pairs: np.ndarray) -> np.ndarray:
         with blaming("the selector"):
@@ -65,7 +75,8 @@ def contrast(segments: Sequence[Segment], pairs: np.ndarray) -> np.ndarray:
     looks = np.array([_mean_frame(segment) for segment in segments])
     looks /= looks.std(0) + 1e-6
     apart = np.array([np.square(looks[first] - looks[second]).mean() for first, second in pairs]) ** 0.5
-    return abs(np.diff(ended[pairs]))[:, 0] + np.ptp(durations, axis=1) + durations.mean(1) * apart
+    difference = np.ptp(ended[pairs], axis=1) + np.ptp(durations, axis=1) + durations.mean(1) * apart
+    return difference * np.minimum(1, durations.min(1) / BRIEF_SHARE)
 
 
 def _mean_frame(segment: Segment) -> np.ndarray:

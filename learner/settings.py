@@ -23,7 +23,7 @@ class LearnerSettings(AlgorithmSettings):
     activation: Literal["relu", "tanh"] = setting("relu", "What follows each dense layer.")
     layer_norm: bool = setting(True, "Normalise each dense layer.")
     standardise: bool = setting(
-        True, "Centre and scale observations. A2C and TRPO keep that up to date, and scale rewards and advantages too."
+        True, "Centre and scale observations. On-policy learners keep that up, and scale rewards and advantages too."
     )
     device: str = setting("auto", "cpu, cuda or cuda:N; auto is cuda for images, where there is a GPU.")
     precision: Literal["auto", "fp32", "bf16"] = setting(

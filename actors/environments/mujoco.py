@@ -81,12 +81,15 @@ class MuJoCo(Family):
 
     def defaults(self, task: "Task", preset: Layer, learns_reward: bool, rounds: bool) -> Layer:
         # A teacher can't see torques.
-        unseen = {"env.unseen_rewards": [key for key in TORQUE_KEYS if key in task.info_keys and learns_reward][:1]}
+        unseen: Layer = {
+            "env.unseen_rewards": [key for key in TORQUE_KEYS if key in task.info_keys and learns_reward][:1]
+        }
         if not (seconds := self.step_seconds) or task.spec.has_pictures:
             return super().defaults(task, preset, learns_reward, rounds) | unseen
-        # With a horizon of under a second, a hopper lunges and never minds the fall.
-        horizon = {"learner.gamma": round(max(0.99, 1 - seconds / HORIZON_SECONDS), 4)}
-        layer = unseen | (_FROM_ROUNDS | horizon if rounds else {})
+        layer = unseen | (_FROM_ROUNDS if rounds else {})
+        if preset["run.algo"] in ("a2c", "trpo"):
+            # With a horizon of under a second, their hopper lunges and never minds the fall.
+            layer["learner.gamma"] = round(max(0.99, 1 - seconds / HORIZON_SECONDS), 4)
         segments = {"labeling.segment_steps": min(60, max(15, round(SEGMENT_SECONDS / seconds)))}
         return layer | _TEACHING | segments if learns_reward else layer
 

@@ -69,4 +69,4 @@ def test_the_warm_up_gives_a_hopper_episodes_that_are_long_enough_to_see_and_to_
     config, task = compose("Hopper-v5", {})
     episodes = Actor(task, config.actors, None, seed=0).collect(Assignment(5000))[0].episodes
     short, long = np.quantile([episode.steps * task.step_seconds for episode in episodes], [0.25, 0.9])
-    assert long > max(0.6, 3 * short)
+    assert long > max(0.7, 3 * short)

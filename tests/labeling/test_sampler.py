@@ -82,5 +82,6 @@ def test_nothing_but_blank_clips_ends_the_run_with_the_cause():
 
 def test_the_first_questions_are_between_segments_that_look_different_and_last():
     segments = [segment(0, 20), segment(0.1, 20), segment(5, 20), segment(0, 2, True), segment(5, 3, True)]
-    alike, unlike, both_brief, one_falls = contrast(segments, np.array([[0, 1], [0, 2], [3, 4], [0, 3]]))
+    segments.append(segment(0, 10, True))
+    alike, unlike, both_brief, one_falls = contrast(segments, np.array([[0, 1], [0, 2], [3, 4], [0, 5]]))
     assert max(alike, both_brief) < min(unlike, one_falls) / 3

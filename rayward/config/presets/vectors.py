@@ -8,6 +8,7 @@ from reward_model.settings import NETWORK_ONLY
 
 MOST_STEPS = 600_000
 FEW_ACTIONS = 2
+SHORT_EPISODE = 200
 SMALL_Q_TABLE = 20
 """A task with no more features times actions than this is learned in seconds."""
 SHORTEST_HORIZON_SECONDS = 0.8
@@ -19,14 +20,19 @@ MOST_BAYESIAN_FEATURES = 512
 _BAYESIAN: Layer = {
     "reward_model.kind": "bayesian",
     "reward_model.members": 12,
-    "labeling.selector": "lead",
+    "labeling.selector": "blurred",
+    "labeling.candidates": 30,
     "labeling.upfront": 0.15,
     "labeling.last_label_at": 0.9,
 }
 
 
+def _is_small(task: Task) -> bool:
+    return task.spec.features * task.spec.actions <= SMALL_Q_TABLE
+
+
 def for_dqn(task: Task) -> Layer:
-    if task.spec.features * task.spec.actions > SMALL_Q_TABLE:
+    if not _is_small(task):
         return {}
     if task.random_episode.terminated:
         return {"run.steps": 70_000}
@@ -35,42 +41,61 @@ def for_dqn(task: Task) -> Layer:
 
 
 def for_continuous_actions(task: Task, rounds: bool, usual: Layer) -> Layer:
-    """Each action adds noise to a return, so a task with few can afford to look further ahead and to explore more."""
-    actions, limit, seconds = task.spec.actions, task.episode_limit, task.step_seconds
-    steps = min(MOST_STEPS, max(30_000, 25_000 * actions, 75 * limit * actions**2))
-    horizon = min(max(20, limit / 4), max(100, 1300 / actions**2, SHORTEST_HORIZON_SECONDS / seconds))
+    actions, ends = task.spec.actions, task.random_episode.terminated
+    steps = min(MOST_STEPS, max(30_000, 25_000 * actions, 75 * task.episode_limit * actions**2))
     if rounds:
         return {"run.steps": max(usual["run.steps"], 3 * steps)}
-    layer: Layer = {
+    layer = _foresight(task) | {
         "run.steps": steps,
-        "replay.capacity": max(100_000, steps),
-        "replay.n_step": max(3, round(horizon / 33)),
-        "learner.gamma": round(1 - 1 / horizon, 4),
-        "learner.target_entropy": round(max(-1.0, min(0.3, math.log(2.9 / actions))), 2) if limit > 200 else -0.5,
+        "replay.capacity": max(usual["replay.capacity"], steps),
         # The lower of two values keeps a body from a fall. Where nothing ends, it only slows learning down.
-        "learner.critics": 2 if task.random_episode.terminated else 1,
+        "learner.critics": 2 if ends else 1,
         "labeling.labels": min(300, steps // 500),
     }
     if actions <= FEW_ACTIONS:
         return layer
-    # Wide observations make each update dearer, and a run is to take minutes.
-    samples = (32 if task.random_episode.terminated else 40) * min(1, 225 / (200 + task.spec.features))
     return layer | {
         "run.eval_episodes": 10,
         "actors.envs": usual["actors.envs"] if task.is_slow else 16,
-        "replay.n_step": min(layer["replay.n_step"], max(1, round(LONGEST_RETURN_SECONDS / seconds))),
         "learner.hidden": (128, 128),
         "pacer.warmup_steps": 5000,
-        "pacer.samples_per_insert": round(samples),
+        # A second critic and wide observations make each update dearer, and a run is to take minutes.
+        "pacer.samples_per_insert": round((32 if ends else 40) * min(1, 225 / (200 + task.spec.features))),
+    }
+
+
+def _foresight(task: Task) -> Layer:
+    """Each action adds noise to a return, so a task with fewer can look further ahead, and explore more with each."""
+    actions, limit = task.spec.actions, task.episode_limit
+    horizon = min(max(20, limit / 4), max(100, SHORTEST_HORIZON_SECONDS / task.step_seconds))
+    if actions <= FEW_ACTIONS and (task.random_episode.terminated or limit <= SHORT_EPISODE):
+        # Balancing and reaching need a steady hand more than they need a new gait.
+        return {"learner.gamma": round(1 - 1 / horizon, 4), "learner.target_entropy": -1.0}
+    horizon = max(horizon, min(limit / 4, 1300 / actions**2))
+    n_step = max(3, round(horizon / 33))
+    if actions > FEW_ACTIONS:
+        n_step = min(n_step, max(1, round(LONGEST_RETURN_SECONDS / task.step_seconds)))
+    return {
+        "learner.gamma": round(1 - 1 / horizon, 4),
+        "learner.target_entropy": round(min(0.3, math.log(3 / actions) / 2), 2),
+        "replay.n_step": n_step,
     }
 
 
 def for_few_labels(task: Task, usual: Layer, given: Layer) -> Layer:
     """Clips last a second or two, and show what the agent has only just begun to do. `given` is the user's."""
     layer = _BAYESIAN if _can_be_bayesian(task, given) else {}
+    if not (layer or task.spec.continuous):
+        return {}
     if task.spec.continuous:
         steps = min(LONGEST_SEGMENT, max(30, round(1 / task.step_seconds)), max(1, task.episode_limit // 2))
-        layer = layer | {"labeling.segment_steps": steps, "actors.least_strength": 0.03, "actors.longest_repeat": 30}
+        # A body that can fall stays up long enough to be seen only if it hardly moves.
+        strength = 0.003 if task.random_episode.terminated else 0.1
+        layer = layer | {
+            "labeling.segment_steps": steps,
+            "actors.least_strength": strength,
+            "actors.longest_repeat": 30,
+        }
     final = usual | layer | given
     label_round = max(2, math.ceil(final["labeling.labels"] / FITS))
     recent = int(RECENT_SHARE * final["run.steps"] / final["labeling.segment_steps"])
@@ -86,4 +111,6 @@ def _can_be_bayesian(task: Task, given: Layer) -> bool:
         return given["reward_model.kind"] == "bayesian"
     if given.get("learner.encoder") or any(f"reward_model.{key}" in given for key in NETWORK_ONLY):
         return False
-    return all(part.kind == "vector" for part in task.spec.parts) and task.spec.features <= MOST_BAYESIAN_FEATURES
+    # Among many discrete actions the reward tends to depend on the action and the state together, as a network's can.
+    suits = task.spec.features <= MOST_BAYESIAN_FEATURES if task.spec.continuous else _is_small(task)
+    return suits and all(part.kind == "vector" for part in task.spec.parts)
