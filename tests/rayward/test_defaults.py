@@ -17,7 +17,7 @@ def test_a_task_gets_the_same_defaults_under_any_name(env):
     assert dataclasses.replace(by_factory, env=by_id.env) == by_id
 
 
-@pytest.mark.parametrize(("env", "steps"), [("CartPole-v1", 70_000), ("Pendulum-v1", 30_000), ("Reacher-v5", 50_000)])
+@pytest.mark.parametrize(("env", "steps"), [("CartPole-v1", 70_000), ("Pendulum-v1", 30_000), ("Reacher-v5", 80_000)])
 def test_a_small_task_stays_quick_unless_a_person_takes_longer_anyway(env, steps):
     assert compose(env, SCRIPTED)[0].run.steps == steps
     assert compose(env, {})[0].run.steps == 4 * steps

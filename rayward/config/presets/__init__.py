@@ -55,12 +55,10 @@ def defaults_for(task: Task, draft: Config, asked: Collection[str]) -> Layer:
 
 def _for_a_person(settings: Layer) -> Layer:
     """The agent can take thousands of steps while a person judges one pair."""
-    steps, earned = settings["run.steps"], STEPS_PER_ANSWER * settings["labeling.labels"]
-    return (
-        {"run.steps": min(MOST_LENGTHENING * steps, max(steps, earned))}
-        if settings["labeling.teacher"] == HUMAN
-        else {}
-    )
+    if settings["labeling.teacher"] != HUMAN:
+        return {}
+    usual, earned = settings["run.steps"], STEPS_PER_ANSWER * settings["labeling.labels"]
+    return {"run.steps": min(MOST_LENGTHENING * usual, max(usual, earned))}
 
 
 def _usual_algo(task: Task, preset: str) -> str:

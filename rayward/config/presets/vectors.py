@@ -11,7 +11,8 @@ FEW_ACTIONS = 2
 SHORT_EPISODE = 200
 SMALL_Q_TABLE = 20
 """A task with no more features times actions than this is learned in seconds."""
-SHORTEST_HORIZON_SECONDS = 0.8
+SECONDS_TO_A_FALL = (0.8, 2.0)
+"""An agent must look this far ahead to mind a fall, and gains nothing by looking further."""
 LONGEST_RETURN_SECONDS = 0.08
 LONGEST_SEGMENT = 200
 FITS = 50
@@ -42,9 +43,11 @@ def for_dqn(task: Task) -> Layer:
 
 def for_continuous_actions(task: Task, rounds: bool, usual: Layer) -> Layer:
     actions, ends = task.spec.actions, task.random_episode.terminated
-    steps = min(MOST_STEPS, max(30_000, 25_000 * actions, 75 * task.episode_limit * actions**2))
+    steps = min(MOST_STEPS, max(30_000, max(20_000, 75 * task.episode_limit) * actions**2))
+    if task.is_slow:
+        steps = min(steps, usual["run.steps"])
     if rounds:
-        return {"run.steps": max(usual["run.steps"], 3 * steps)}
+        return {} if task.is_slow else {"run.steps": max(usual["run.steps"], 3 * steps)}
     layer = _foresight(task) | {
         "run.steps": steps,
         "replay.capacity": max(usual["replay.capacity"], steps),
@@ -66,20 +69,19 @@ def for_continuous_actions(task: Task, rounds: bool, usual: Layer) -> Layer:
 
 def _foresight(task: Task) -> Layer:
     """Each action adds noise to a return, so a task with fewer can look further ahead, and explore more with each."""
-    actions, limit = task.spec.actions, task.episode_limit
-    horizon = min(max(20, limit / 4), max(100, SHORTEST_HORIZON_SECONDS / task.step_seconds))
-    if actions <= FEW_ACTIONS and (task.random_episode.terminated or limit <= SHORT_EPISODE):
+    actions, limit, ends = task.spec.actions, task.episode_limit, task.random_episode.terminated
+    shortest, longest = (seconds / task.step_seconds for seconds in SECONDS_TO_A_FALL)
+    horizon, entropy, n_step = max(100, shortest), min(0.3, math.log(3 / actions) / 2), 3
+    if actions <= FEW_ACTIONS and (ends or limit <= SHORT_EPISODE):
         # Balancing and reaching need a steady hand more than they need a new gait.
-        return {"learner.gamma": round(1 - 1 / horizon, 4), "learner.target_entropy": -1.0}
-    horizon = max(horizon, min(limit / 4, 1300 / actions**2))
-    n_step = max(3, round(horizon / 33))
+        entropy = -1.0
+    else:
+        horizon = min(max(horizon, 1300 / actions**2), longest if ends else limit / 4)
+        n_step = max(n_step, round(horizon / 33))
     if actions > FEW_ACTIONS:
         n_step = min(n_step, max(1, round(LONGEST_RETURN_SECONDS / task.step_seconds)))
-    return {
-        "learner.gamma": round(1 - 1 / horizon, 4),
-        "learner.target_entropy": round(min(0.3, math.log(3 / actions) / 2), 2),
-        "replay.n_step": n_step,
-    }
+    gamma = 1 - 1 / max(20, min(horizon, limit / 4))
+    return {"learner.gamma": round(gamma, 4), "learner.target_entropy": round(entropy, 2), "replay.n_step": n_step}
 
 
 def for_few_labels(task: Task, usual: Layer, given: Layer) -> Layer:
