@@ -25,7 +25,7 @@ from rayward_core.user_code import blaming, import_module, module_of, names_a_fu
 SLOW_STEP_SECONDS = 0.01
 MOST_BLANK_STEPS = 50
 LONGEST_EPISODE = 1000
-BRIEF_LOOK = 100
+LONGEST_LOOK = 200
 
 
 class RandomEpisode(NamedTuple):
@@ -110,10 +110,9 @@ class Task:
 
     @functools.cached_property
     def random_episode(self) -> RandomEpisode:
-        """A simulator that is slow, or that draws, is followed for fewer steps."""
-        most = BRIEF_LOOK if self.is_slow or self.holds_pictures else LONGEST_EPISODE
+        """How one episode of random play ends, if it does within `LONGEST_LOOK` steps."""
         with contextlib.closing(self.make()) as env, blaming("the environment"):
-            for steps, (terminated, truncated) in enumerate(itertools.islice(self._wander(env), most + 1)):
+            for steps, (terminated, truncated) in enumerate(itertools.islice(self._wander(env), LONGEST_LOOK + 1)):
                 if terminated or truncated:
                     return RandomEpisode(terminated, None if terminated else steps)
         return RandomEpisode(False, None)

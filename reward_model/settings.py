@@ -3,6 +3,10 @@ from typing import Literal
 
 from rayward_core.settings import setting
 
+KNOT_QUANTILES = (0.2, 0.5, 0.8)
+RIDGES = 128
+"""The Bayesian reward has kinks at those quantiles of each feature, and along this many random directions."""
+
 
 @dataclass(frozen=True)
 class RewardModelSettings:

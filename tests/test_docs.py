@@ -7,7 +7,8 @@ import pytest
 import torch
 
 from actors import environments
-from learner.algorithms import a2c, table
+from learner import actor_critic
+from learner.algorithms import table
 from rayward.config.schema import FIELDS
 from rayward.launch.compose import compose
 from tests.support.inline import train_inline
@@ -32,7 +33,9 @@ def test_the_algorithm_and_the_family_that_the_architecture_shows_work_as_writte
     module = types.ModuleType("learner.algorithms.reinforce")
     monkeypatch.setitem(sys.modules, module.__name__, module)
     monkeypatch.setitem(table.ALGORITHMS, "reinforce", None)
-    exec(algorithm + family, names := vars(a2c) | vars(table) | {"torch": torch, "Family": environments.Family})
+    exec(
+        algorithm + family, names := vars(actor_critic) | vars(table) | {"torch": torch, "Family": environments.Family}
+    )
     module.Reinforce = names["Reinforce"]
     monkeypatch.setattr(environments, "FAMILIES", (names["ToyText"], *environments.FAMILIES))
 

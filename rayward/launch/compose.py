@@ -38,7 +38,7 @@ def compose(env: Any, asked: Layer) -> tuple[Config, Task]:
     reading = {"env.flatten": not named, "reward_model.encoder": draft.learner.encoder}
     if task.holds_pictures and not task.spec.has_pictures:
         task = _task_for(schema.build(reading | inherited | asked), task)
-    defaults = reading | defaults_for(task, draft, asked.keys()) | inherited
+    defaults = defaults_for(task, draft, asked.keys()) | reading | inherited
     config = schema.build(defaults | asked)
     task = _task_for(config, task)
 

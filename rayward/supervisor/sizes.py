@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from rayward.config.schema import Config
 from rayward_core.specs import TaskSpec
+from reward_model.settings import KNOT_QUANTILES, RIDGES
 
 
 class Size(NamedTuple):
@@ -30,6 +31,11 @@ def of_policy(config: Config, spec: TaskSpec) -> Size:
 
 def of_reward(config: Config, spec: TaskSpec) -> Size:
     settings = config.reward_model
+    if settings.kind == "bayesian":
+        width = spec.features + spec.actions * settings.sees_actions
+        functions = 1 + (1 + len(KNOT_QUANTILES)) * width + RIDGES
+        weights = width * RIDGES + settings.members * functions
+        return Size(weights, functions, weights)
     member = _of_network(spec, settings.convolutions, [*settings.hidden, 1], spec.actions * settings.sees_actions)
     return Size(*(settings.members * amount for amount in member))
 

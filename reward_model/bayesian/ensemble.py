@@ -6,10 +6,7 @@ from torch import Tensor
 from rayward_core.specs import TaskSpec
 from rayward_nets.inputs import Tensors
 from reward_model.ensemble import RewardEnsemble
-from reward_model.settings import RewardModelSettings
-
-KNOT_QUANTILES = (0.2, 0.5, 0.8)
-RIDGES = 128
+from reward_model.settings import KNOT_QUANTILES, RIDGES, RewardModelSettings
 
 
 class BasisEnsemble(RewardEnsemble):

@@ -54,9 +54,9 @@ def test_a_version_2_run_opens_whole_and_goes_on(tmp_path):
     assert rayward.load_reward(v2 / "run")(observation, [0.5]) == pytest.approx(0.7989, abs=0.001)
     for source in ("run", "labels.zip"):
         assert [label.segments[0].actions.shape for label in rayward.load_labels(v2 / source)] == [(5, 1)] * 4
-    summary = rayward.resume(v2 / "run", steps=700, labels=5, quiet=True)
+    summary = resume_inline(v2 / "run", {"run.steps": 700, "labeling.labels": 5})
     assert (summary["env_steps"], summary["labels"]) == (700, 5)
-    assert summary["replay_transitions"] == 700, "only 300 of them are new"
+    assert summary["replay_transitions"] == 336 + 300, "the run had saved 336"
     assert summary["updates"] > 4
 
 

@@ -221,4 +221,5 @@ def test_the_sizes_that_memory_is_planned_by_are_the_networks_own(env, preset):
     policy = NetworkPolicy(task.spec, config.learner, config.algorithm).network
     ensemble = RewardPredictor(task.spec, config.reward_model).ensemble
     for size, network in ((sizes.of_policy, policy), (sizes.of_reward, ensemble)):
-        assert size(config, task.spec).weights == pytest.approx(sum(p.numel() for p in network.parameters()), rel=0.12)
+        arrays = list(network.parameters()) or network.buffers()
+        assert size(config, task.spec).weights == pytest.approx(sum(array.numel() for array in arrays), rel=0.12)

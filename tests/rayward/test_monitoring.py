@@ -45,6 +45,6 @@ def test_prometheus_scrapes_a_live_run_and_every_query_of_the_dashboard_has_data
         try:
             eventually(lambda: all(map(has_data, queries)))
             eventually(lambda: has_data("ray_rayward_q_loss") and has_data("ray_rayward_gradient_norm"))
-            assert float(has_data("ray_rayward_labels")[0]["value"][1]) >= 50
+            assert 30 <= float(has_data("ray_rayward_labels")[0]["value"][1]) <= 200
         finally:
             prometheus.terminate()

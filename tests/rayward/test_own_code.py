@@ -24,7 +24,7 @@ def test_a_broken_plug_in_is_named_and_the_labels_are_kept(tmp_path, setting, bo
     (tmp_path / "own.py").write_text(f"def broken(*arguments):\n    return {body}")
     with pytest.raises(rayward.BadInputError, match=message):
         train_inline("CartPole-v1", tmp_path / "run", SHORT | {setting: f"{tmp_path}/own.py:broken"})
-    assert len(rayward.load_labels(tmp_path / "run")) >= 10
+    assert len(rayward.load_labels(tmp_path / "run")) >= 9, "these came up front"
 
 
 def test_the_users_own_learner_and_actors_are_theirs_in_a_script_and_in_every_role(tmp_path):

@@ -1,4 +1,4 @@
-"""Whole runs, on a real Ray."""
+"""Whole runs, most of them on a real Ray."""
 
 import csv
 import http.server
@@ -17,6 +17,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import rayward
+from rayward.config.flags import layer_from_flags
 from tests.support import processes
 from tests.support.inline import train_inline
 from tests.support.processes import QUICK, alive, eventually, family_of, read_json, started
@@ -26,7 +27,8 @@ from tests.support.tasks import Corridor
 
 
 def train(env, run, settings=None, **flags):
-    return rayward.train(env, out=run, quiet=True, settings={"run.dashboard": False} | (settings or {}), **flags)
+    """Where only the learning is in question, Ray's start would be most of a test's time."""
+    return train_inline(env, run, layer_from_flags(flags) | (settings or {}))
 
 
 @pytest.fixture(scope="module")

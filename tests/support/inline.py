@@ -85,5 +85,6 @@ def _run(job, folder):
             resources.callback(desk.ledger.close)
         run = Run(job, InlineWorkers(job), folder, desk, threading.Event())
         assert run.train(lambda steps: metrics.note(steps, status))
-        folder.write_status(status() | {"state": "finished", "notices": first["notices"] + metrics.notices()})
+        notices = first["notices"] + run.status()["notices"] + metrics.notices()
+        folder.write_status(status() | {"state": "finished", "notices": notices})
     return folder.read_status()

@@ -1,5 +1,6 @@
 """Tiny environments and teachers, which runs load as FILE.py:FUNCTION."""
 
+import itertools
 import os
 
 import gymnasium
@@ -111,10 +112,13 @@ def nan_observations():
     return gymnasium.wrappers.TransformObservation(env, lambda seen: seen * np.nan, env.observation_space)
 
 
+_STEPS_TAKEN = itertools.count()
+
+
 def crashing():
     """Takes its whole process with it, as a simulator's segmentation fault does."""
     env = gymnasium.make("CartPole-v1")
-    return gymnasium.wrappers.TransformReward(env, lambda paid: os._exit(1) if env._elapsed_steps > 5 else paid)
+    return gymnasium.wrappers.TransformReward(env, lambda paid: os._exit(1) if next(_STEPS_TAKEN) > 150 else paid)
 
 
 class Throttle(gymnasium.Env):
