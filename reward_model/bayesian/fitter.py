@@ -9,7 +9,7 @@ from torch import Tensor
 from rayward_core.preferences import Segment
 from rayward_core.specs import TaskSpec
 from reward_model.bayesian.ensemble import BasisEnsemble
-from reward_model.bayesian.regression import SparseRegression, lead_losses
+from reward_model.bayesian.regression import Prior, SparseRegression, lead_losses
 from reward_model.dataset import FOLDS, steps_of
 from reward_model.fitter import Fitter, mean_of_known
 from reward_model.predictor import BLOCK_STEPS
@@ -22,6 +22,7 @@ LINES_VARIANCE = 16.0
 """The prior's, for all features together, in units where a typical pair differs by 1 in each."""
 CURVES_SHARE = 0.1
 CONSTANT_VARIANCE = 4.0
+ACTION_SCEPTICISM = 4
 BLUR_GROWTH = 3.0
 
 
@@ -51,7 +52,7 @@ class BayesianFitter(Fitter):
         lengths = torch.tensor([len(segment) for segment in segments])
         answers = torch.tensor([comparison.second_preferred for comparison in comparisons], dtype=torch.float64)
         samples = torch.from_numpy(~held_out[:FOLDS])
-        folds = [self._new_regression(answers[sample]) for sample in samples]
+        folds = [SparseRegression(self._prior(), answers[sample], self._settings.random_answers) for sample in samples]
 
         # The first round finds the features that matter, and the second looks for interactions among them.
         for _ in range(2):
@@ -86,11 +87,14 @@ class BayesianFitter(Fitter):
         self._ensemble.place_knots(reference)
         return features, reference
 
-    def _new_regression(self, answers: Tensor) -> SparseRegression:
-        width = self._ensemble.width
+    def _prior(self) -> Prior:
+        width, observed = self._ensemble.width, self._spec.features
         line, curves = LINES_VARIANCE / width, CURVES_SHARE * LINES_VARIANCE
-        variances = answers.new_tensor([CONSTANT_VARIANCE, *[line] * width, *[curves / width] * width, curves])
-        return SparseRegression(self._ensemble.groups(), variances, answers, self._settings.random_answers)
+        variances = [CONSTANT_VARIANCE, *[line] * width, *[curves / width] * width, curves]
+        # The agent sets its actions directly, so it exploits at once a weight that only noise has given them.
+        scepticism = [1] * observed + [ACTION_SCEPTICISM] * (width - observed)
+        by_group = torch.tensor([variances, [1, *scepticism, *scepticism, 1]], dtype=torch.float64)
+        return Prior(self._ensemble.groups(), *by_group)
 
     def _sums(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """Each segment's sum of the basis, and the means that were taken off all its functions but the constant."""

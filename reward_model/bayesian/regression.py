@@ -1,5 +1,7 @@
 """Bayesian logistic regression on preferences, with automatic relevance determination (MacKay 1992)."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
@@ -18,17 +20,26 @@ def lead_losses(leads: Tensor, second_preferred: Tensor, random_answers: float) 
     return bradley_terry(returns, second_preferred.expand_as(leads), random_answers)
 
 
+class Prior(NamedTuple):
+    """`groups` gives each weight's group, and the others have an entry for each group."""
+
+    groups: Tensor
+    variances: Tensor
+    scepticism: Tensor
+    """A group lasts if its weights' square is this many times what noise alone would give."""
+
+
 class SparseRegression:
     """Each group of weights has a Gaussian prior whose variance follows the evidence, so useless groups die away.
 
     The posterior is Laplace's approximation. A row of `differences` is the second segment's basis less the first's.
     """
 
-    def __init__(self, groups: Tensor, variances: Tensor, second_preferred: Tensor, random_answers: float) -> None:
-        self._groups, self._sizes, self._answers = groups, groups.bincount(), second_preferred
-        self._random_answers = random_answers
-        self.variances = self._first_variances = variances
-        self.weights = variances.new_zeros(len(groups))
+    def __init__(self, prior: Prior, second_preferred: Tensor, random_answers: float) -> None:
+        self._groups, self._first_variances, self._scepticism = prior
+        self._sizes, self._answers, self._random_answers = prior.groups.bincount(), second_preferred, random_answers
+        self.variances = prior.variances
+        self.weights = prior.variances.new_zeros(len(prior.groups))
 
     def refine(self, differences: Tensor) -> None:
         """Moves the weights towards the posterior's mode, and then the variances towards what the weights need."""
@@ -36,7 +47,7 @@ class SparseRegression:
         for _ in range(NEWTON_STEPS):
             self._newton_step(differences)
         determined = self._groups.bincount((self._gain * self._design.T).sum(1))
-        needed = self._groups.bincount(self.weights.square()) * self._sizes / (determined + 1e-9)
+        needed = self._groups.bincount(self.weights.square()) * self._sizes / (self._scepticism * determined + 1e-9)
         self.variances = needed.clamp(max=MOST_VARIANCE).maximum(LEAST_VARIANCE_SHARE * self._first_variances)
 
     def doubts(self, count: int) -> Tensor:

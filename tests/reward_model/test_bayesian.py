@@ -5,7 +5,7 @@ import torch
 from rayward_core.preferences import Comparison, Segment
 from rayward_core.specs import TaskSpec
 from reward_model.bayesian.fitter import BayesianFitter
-from reward_model.bayesian.regression import SparseRegression, lead_losses
+from reward_model.bayesian.regression import Prior, SparseRegression, lead_losses
 from reward_model.dataset import sample_weights
 from reward_model.predictor import RewardPredictor
 from reward_model.settings import RewardModelSettings
@@ -50,6 +50,17 @@ def test_few_labels_find_the_features_that_matter_whatever_their_units(truth, la
     report, predictor = fitted((pairs + 5) * units, np.diff(truth(pairs))[:, 0] > 0)
     assert np.corrcoef(paid(predictor, (fresh + 5) * units), truth(fresh))[0, 1] > least
     assert report.accuracy > 0.8
+
+
+def test_a_teacher_who_minds_the_actions_is_still_heard():
+    rng, spec = np.random.default_rng(0), TaskSpec.plain("vector", (12,), actions=2, continuous=True)
+    actions = np.float32(rng.uniform(-1, 1, (80, 2, 1, 2)))
+    pairs = [[Segment(np.float32(rng.normal(size=(2, 12))), one, False) for one in pair] for pair in actions]
+    fitter = BayesianFitter(spec, SETTINGS, centred=False, seed=0)
+    fitter.fit(labels_for(pairs, np.diff(abs(actions[..., 0, 0]))[:, 0] < 0))
+    tried = np.float32([[-0.9, 0], [0, 0], [0.9, 0]])
+    left, rest, right = fitter.predictor.rewards(np.zeros((3, 12), np.float32), np.arange(3), tried)
+    assert rest > max(left, right) + 2
 
 
 def test_arbitrary_answers_get_a_held_out_accuracy_of_chance():
@@ -106,7 +117,7 @@ def test_the_weights_reach_the_posteriors_mode_with_fewer_labels_than_weights_or
     torch.manual_seed(0)
     differences, answers = torch.randn(labels, 6).double(), torch.randint(3, (labels,)).double() / 2
     variances = torch.tensor([0.5, 6.0]).double()
-    regression = SparseRegression(torch.tensor([0, 1, 1, 1, 1, 1]), variances, answers, 0.1)
+    regression = SparseRegression(Prior(torch.tensor([0, 1, 1, 1, 1, 1]), variances, torch.ones(2)), answers, 0.1)
     for _ in range(20):
         regression.variances = variances
         regression.refine(differences)
