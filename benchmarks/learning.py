@@ -1,6 +1,8 @@
 """Scores and whole-process wall times of `rayward train`, one run after another.
 
 python benchmarks/learning.py classic pong-env --out results
+
+With --inline all roles take turns in one process on one core, so that two can run side by side.
 """
 
 import argparse
@@ -21,11 +23,13 @@ BODIES = (
     "Reacher",
     "InvertedPendulum",
     "InvertedDoublePendulum",
+    "Humanoid",
 )
 TRPO = "Hopper-v5 --preset christiano --steps 2000000"
 SUITES = {
     "classic": {
         "cartpole-oracle": "CartPole-v1 --teacher oracle --labels 200",
+        "cartpole-eye": "CartPole-v1 --teacher eye --labels 100",
         "acrobot-oracle": "Acrobot-v1 --teacher oracle --labels 300",
     },
     "classic-env": {
@@ -38,11 +42,23 @@ SUITES = {
     "games-oracle": {
         f"{game}-oracle": f"ALE/{game}-v5 --teacher oracle --labels 1100 --steps 500000" for game in GAMES
     },
-    "pendulum": {"pendulum-oracle": "Pendulum-v1 --teacher oracle --labels 40 --set run.eval_episodes=100"},
-    "cheetah": {f"cheetah-{who}": f"HalfCheetah-v5 --teacher {who} --labels 350" for who in ("oracle", "mistaken")},
+    "pendulum": {
+        "pendulum-oracle": "Pendulum-v1 --teacher oracle --labels 40",
+        "pendulum-eye": "Pendulum-v1 --teacher eye --labels 60",
+    },
     "trpo": {"trpo-env": f"{TRPO} --reward env", "trpo-oracle": f"{TRPO} --teacher oracle --labels 700"},
     "bodies-env": {f"{body}-env": f"{body}-v5 --reward env" for body in BODIES},
-    "bodies-oracle": {f"{body}-oracle": f"{body}-v5 --teacher oracle --labels 700" for body in BODIES},
+    "bodies-eye": {f"{body}-eye": f"{body}-v5 --teacher eye" for body in BODIES},
+    "bodies-visible": {f"{body}-visible": f"{body}-v5 --reward visible" for body in BODIES},
+    "suites": {
+        "walker-walk": "dm_control/walker-walk --teacher oracle --labels 100",
+        "cheetah-run": "dm_control/cheetah-run --teacher oracle --labels 100",
+        "window-open": "Meta-World/window-open --teacher oracle --labels 400",
+    },
+    "ppo": {
+        "ppo-hopper": "Hopper-v5 --algo ppo --reward env",
+        "ppo-pong": "PongNoFrameskip-v4 --algo ppo --reward env",
+    },
     "a2c": {"a2c-env": "CartPole-v1 --algo a2c --reward env", "a2c-oracle": "CartPole-v1 --algo a2c --teacher oracle"},
     "a2c-pong": {"a2c-pong": "PongNoFrameskip-v4 --algo a2c --reward env --steps 2000000"},
     "lander": {
@@ -53,11 +69,16 @@ SUITES = {
 RUNS = {name: arguments for suite in SUITES.values() for name, arguments in suite.items()}
 
 
-def measure(name: str, arguments: str, seed: int, out: Path) -> None:
+def measure(name: str, arguments: str, seed: int, out: Path, inline: bool) -> None:
     """Appends the result to results.csv, beside the run's folder."""
     run = out / f"{name}-{seed}"
     start = time.perf_counter()
     command = [sys.executable, "-m", "rayward", "train", *arguments.split(), "--seed", str(seed), "--out", str(run)]
+    if inline:
+        settings = run.with_suffix(".toml")
+        out.mkdir(parents=True, exist_ok=True)
+        settings.write_bytes(subprocess.check_output([*command, "--print-config"]))
+        command = [sys.executable, "-m", "tests.support.inline", str(settings), str(run)]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     seconds = time.perf_counter() - start
     summary = json.loads((run / "summary.json").read_text())
@@ -73,11 +94,12 @@ def main() -> None:
     parser.add_argument("suites", nargs="+", choices=[*SUITES, *RUNS], metavar="SUITE|RUN", help=", ".join(SUITES))
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
     parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"))
+    parser.add_argument("--inline", action="store_true")
     options = parser.parse_args()
     for suite in options.suites:
         for name, arguments in (SUITES.get(suite) or {suite: RUNS[suite]}).items():
             for seed in options.seeds:
-                measure(name, arguments, seed, options.out)
+                measure(name, arguments, seed, options.out, options.inline)
 
 
 if __name__ == "__main__":

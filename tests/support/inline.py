@@ -1,6 +1,7 @@
 """A whole run in this process, which saves starting Ray where only the learning is in question."""
 
 import contextlib
+import sys
 import threading
 import time
 from collections import defaultdict, deque
@@ -88,3 +89,7 @@ def _run(job, folder):
         notices = first["notices"] + run.status()["notices"] + metrics.notices()
         folder.write_status(status() | {"state": "finished", "notices": notices})
     return folder.read_status()
+
+
+if __name__ == "__main__":
+    train_inline(*sys.argv[1:], {})

@@ -8,6 +8,8 @@ from reward_model.settings import NETWORK_ONLY
 
 MOST_STEPS = 600_000
 FEW_ACTIONS = 2
+MOST_ACTIONS_FOR_ONE_CRITIC = 3
+"""A second critic's caution keeps a body with many joints from a fall. It keeps a hopper from finding its hop."""
 SHORT_EPISODE = 200
 SMALL_Q_TABLE = 20
 """A task with no more features times actions than this is learned in seconds."""
@@ -51,8 +53,7 @@ def for_continuous_actions(task: Task, rounds: bool, usual: Layer) -> Layer:
     layer = _foresight(task) | {
         "run.steps": steps,
         "replay.capacity": max(usual["replay.capacity"], steps),
-        # The lower of two values keeps a body from a fall. Where nothing ends, it only slows learning down.
-        "learner.critics": 2 if ends else 1,
+        "learner.critics": 2 if ends and actions > MOST_ACTIONS_FOR_ONE_CRITIC else 1,
         "labeling.labels": min(300, steps // 500),
     }
     if actions <= FEW_ACTIONS:
@@ -62,7 +63,7 @@ def for_continuous_actions(task: Task, rounds: bool, usual: Layer) -> Layer:
         "actors.envs": usual["actors.envs"] if task.is_slow else 16,
         "learner.hidden": (128, 128),
         "pacer.warmup_steps": 5000,
-        # A second critic and wide observations make each update dearer, and a run is to take minutes.
+        # A run is to take minutes, and a second critic or wide observations make each update dearer.
         "pacer.samples_per_insert": round((32 if ends else 40) * min(1, 225 / (200 + task.spec.features))),
     }
 
