@@ -44,10 +44,10 @@ class RunningInputs(nn.ModuleList):
         super().__init__(moments.values())
         self._by_name = {name: (moments[name], part) for name, part in inputs.by_name.items()}
 
-    def follow(self, observations: Tensors) -> None:
+    def follow(self, observations: Tensors, is_first_look: bool) -> None:
+        """Images count only on a first look, since their background soon settles."""
         for name, (moments, part) in self._by_name.items():
-            # An image's background soon settles.
-            if part.part.kind == "vector" or not moments.count:
+            if is_first_look or part.part.kind == "vector":
                 moments.add(observations[name])
                 part.standardise_by(moments.mean, moments.variance)
 

@@ -68,7 +68,7 @@ class OffPolicyLearner(Learner, ABC):
 
     def _follow(self, observations: Tensors, returns: Tensor, discounts: Tensor) -> None:
         if self._running_inputs:
-            self._running_inputs.follow(observations)
+            self._running_inputs.follow(observations, is_first_look=self.updates == 0)
         elif self._inputs and self.updates == 0:
             self._inputs.calibrate(observations)
         if self._settings.scale_rewards:

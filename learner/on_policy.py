@@ -79,7 +79,7 @@ class OnPolicyLearner(Learner, ABC):
 
     def _standardise(self, observations: Tensors) -> None:
         if self._settings.standardise:
-            self._running_inputs.follow(observations)
+            self._running_inputs.follow(observations, is_first_look=self.updates == 0)
 
     def _scaled(self, rewards: Tensor) -> Tensor:
         """Rewards are never centred, which would change whether ending an episode is good."""
