@@ -53,6 +53,10 @@ class OwnContext:
             viewer.make_context_current()
             viewer.con.free()
         self._close()
+        for viewer in self._renderer._viewers.values():
+            # MuJoCo 3.3 frees a context again as Python exits, and prints a traceback.
+            if context := getattr(viewer, "opengl_context", None):
+                context.free = lambda: None
         self._renderer.viewer, self._renderer._viewers = None, {}
 
 
