@@ -37,10 +37,11 @@ def _is_small(task: Task) -> bool:
 def for_dqn(task: Task) -> Layer:
     if not _is_small(task):
         return {}
+    steady: Layer = {"learner.follow_inputs": True, "learner.unit_weights": True}
     if task.random_episode.terminated:
-        return {"run.steps": 70_000}
+        return steady | {"run.steps": 70_000}
     # The end has to be found before anything can be learned about it.
-    return {"run.steps": 130_000, "pacer.warmup_steps": 10_000, "labeling.labels": 300}
+    return steady | {"run.steps": 130_000, "pacer.warmup_steps": 10_000, "labeling.labels": 300}
 
 
 def for_continuous_actions(task: Task, rounds: bool, usual: Layer) -> Layer:
