@@ -16,11 +16,20 @@ from tests.support.cluster import ACCESS, running_cluster
 from tests.support.processes import eventually, read_json
 from tests.support.scores import check_score
 
+TEACHER = """
+import itertools, os, time
+calls = itertools.count()
+def upright(segment):
+    # The run waits for its labels, and so can't finish before the test has scaled it.
+    while next(calls) > 160 and os.path.exists("HOLD"):
+        time.sleep(0.1)
+    return len(segment.actions)
+"""
 PROJECT = {
     "pole.py": "import gymnasium, helper\ndef make(): return gymnasium.make(open(helper.ASSET).read())",
     "helper.py": "ASSET = 'assets/name.txt'",
     "assets/name.txt": "CartPole-v1",
-    "teacher.py": "def upright(segment): return len(segment.actions)",
+    "teacher.py": TEACHER,
     ".env": "SECRET=1",
     "old-run/run.json": "{}",
 }
@@ -40,7 +49,7 @@ print(summary["state"], "q_loss" in seen[-1])
 def project(tmp_path):
     for name, text in PROJECT.items():
         (file := tmp_path / "project" / name).parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(text)
+        file.write_text(text.replace("HOLD", str(tmp_path / "hold")))
     return tmp_path / "project"
 
 
@@ -54,6 +63,7 @@ def nodes_of(status, role):
 
 def test_a_run_is_sent_to_a_cluster_scaled_onto_a_new_node_outlives_a_dead_one_and_comes_home(project, tmp_path):
     run = tmp_path / "run"
+    (hold := tmp_path / "hold").touch()
     with running_cluster() as cluster:
         first_nodes = {cluster.add_node(), cluster.add_node()}
         flags = ["--teacher", "teacher.py:upright", "--shards", 2, "--steps", 90_000, "--out", run, "--detach"]
@@ -70,12 +80,13 @@ def test_a_run_is_sent_to_a_cluster_scaled_onto_a_new_node_outlives_a_dead_one_a
         new_node = cluster.add_node()
         assert command("scale", run, "--actors", 2).returncode == 0
         eventually(lambda: new_node in nodes_of(control.status(link), "actor"))
-        assert command("fetch", run).stdout.startswith("running")
+        assert command("fetch", run).stdout.startswith(("running", "waiting"))
         assert rayward.load_labels(run)
 
         (victim,) = nodes_of(status := control.status(link), "learner")
         assert status["env_steps"] < 70_000
         cluster.kill_node(victim)
+        hold.unlink()
         eventually(lambda: processes.is_silent(link), seconds=180)
         last_word = eventually(lambda: "rayward fetch" in (said := command("status", run).stdout) and said)
         assert last_word.startswith("finished"), last_word
