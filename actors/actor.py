@@ -1,23 +1,29 @@
 """The first process: steps several environments under the latest policy."""
 
-from collections.abc import Iterable, Sequence
+import contextlib
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-import gymnasium
 import numpy as np
 
 from actors import evaluation
 from actors.exploration import Explorer
+from actors.instance import Instance
 from actors.recording import Recorder, Recording
 from actors.rollout import Rollout
 from actors.settings import ActorSettings
 from actors.stretches import pack
 from actors.task import Task
+from actors.watchdog import TimedOutError, watchdog
 from rayward_core.errors import BadInputError
 from rayward_core.experience import Chunk, Episode, Policy, Scorer
 from rayward_core.preferences import Candidate, Clip
-from rayward_core.user_code import blaming
+from rayward_core.specs import MASK
 from rayward_core.weights import Weights
+
+EVALUATION_TURN_SECONDS = 0.5
+"""An evaluation comes back this often, so that the run can stop and close its environments."""
 
 
 @dataclass(frozen=True)
@@ -26,8 +32,8 @@ class Assignment:
     global_step: int = 0
     segments: int = 0
     """How many candidate segments to start recording."""
-    envs: int | None = None
-    """How many of the actor's environments share the steps, if not all."""
+    instances: range | None = None
+    """The numbers of the copies that share the steps. By default they are the first `actors.envs`."""
 
 
 @dataclass(frozen=True)
@@ -37,10 +43,15 @@ class ActorReport:
     candidates: int
     predicted_reward: float | None = None
     """The mean over these steps."""
+    failures: Sequence[str] = ()
+    """Why environments were made again, since the last report."""
 
 
 class Actor:
-    """With a `scorer`, chunks carry the learned reward and the true one stays out of them."""
+    """With a `scorer`, chunks carry the learned reward and the true one stays out of them.
+
+    Its copies of the environment serve training, previews and evaluation in turn.
+    """
 
     def __init__(
         self,
@@ -54,18 +65,46 @@ class Actor:
         self._task, self._policy, self._scorer, self._recording = task, policy, scorer, recording
         self._rng = np.random.default_rng(seed)
         self._explorer = Explorer(settings, task.actions, self._rng)
-        self._envs = settings.envs
-        self._rollouts: list[Rollout] = []
-        self._previewed: gymnasium.Env | None = None
+        self._usual = range(settings.envs)
+        self._instances: dict[int, Instance] = {}
+        self._rollouts: dict[int, Rollout] = {}
+        self._evaluation: evaluation.Evaluation | None = None
 
-    def _open_rollouts(self, count: int) -> list[Rollout]:
-        """They are made as they are needed: in a shared round an actor plays only some."""
-        task, recording = self._task, self._recording
-        while len(self._rollouts) < count:
-            env = task.make(render=bool(recording and recording.camera))
-            recorder = Recorder(recording, env, task.spec, self._rng) if recording else None
-            self._rollouts.append(Rollout(task, env, self._seed(), recorder))
-        return self._rollouts[:count]
+    @contextlib.contextmanager
+    def _playing(self) -> Iterator[None]:
+        try:
+            with watchdog.watching():
+                yield
+        except TimedOutError as error:
+            # A simulator that hung may have left the process in any state, so this error asks for a new actor.
+            self.close()
+            raise TimeoutError(str(error)) from None
+
+    def _instance(self, number: int) -> Instance:
+        if number not in self._instances:
+            self._instances[number] = Instance(
+                self._task.family, bool(self._recording and self._recording.camera), number
+            )
+        return self._instances[number]
+
+    def _rollout(self, number: int) -> Rollout:
+        if number not in self._rollouts:
+            instance, recording = self._instance(number), self._recording
+            recorder = Recorder(recording, instance, self._task.spec, self._rng) if recording else None
+            self._rollouts[number] = Rollout(self._task, instance, self._seed(), recorder)
+        return self._rollouts[number]
+
+    def _borrow(self, number: int) -> Instance:
+        """Its training episode is cut off, as by a time limit."""
+        self._rollouts.pop(number, None)
+        return self._instance(number)
+
+    def close(self) -> None:
+        """Closes all its copies. Later work opens them again."""
+        with watchdog.watching():
+            for instance in self._instances.values():
+                instance.close()
+        self._instances, self._rollouts, self._evaluation = {}, {}, None
 
     def _seed(self) -> int:
         return int(self._rng.integers(2**31))
@@ -78,10 +117,14 @@ class Actor:
             self._policy.load(policy)
         if self._recording:
             self._recording.plan(assignment.segments, assignment.steps)
-        with blaming("the environment"):
-            episodes = self._play(assignment, has_policy=policy is not None)
+        with self._playing():
+            rollouts, episodes = list(map(self._rollout, assignment.instances or self._usual)), []
+            # A step in which the environment fails has to be made up for.
+            while left := assignment.steps - sum(rollout.steps_held for rollout in rollouts):
+                self._explorer.plan(-(-left // len(rollouts)), assignment.global_step, has_policy=policy is not None)
+                episodes += self._play(rollouts, left)
 
-        chunk = pack([stretch for rollout in self._rollouts for stretch in rollout.take_stretches()], self._task.spec)
+        chunk = pack([stretch for rollout in rollouts for stretch in rollout.take_stretches()], self._task.spec)
         if not self._task.spec.can_hold(chunk.frames):
             raise BadInputError("the environment gave an observation with NaN or infinity in it")
         if self._scorer:
@@ -92,32 +135,47 @@ class Actor:
             raise BadInputError("the environment gave a reward of NaN or infinity")
         candidates = self._recording.finished if self._recording else []
         predicted = float(chunk.rewards.sum() / assignment.steps) if chunk.reward_version else None
-        return ActorReport(assignment.steps, episodes, len(candidates), predicted), chunk, candidates
+        failures = [cause for instance in self._instances.values() for cause in instance.take_failures()]
+        return ActorReport(assignment.steps, episodes, len(candidates), predicted, failures), chunk, candidates
 
-    def _play(self, assignment: Assignment, has_policy: bool) -> list[Episode]:
-        rollouts, episodes = self._open_rollouts(assignment.envs or self._envs), []
-        steps_left = range(assignment.steps, 0, -len(rollouts))
-        self._explorer.plan(len(steps_left), assignment.global_step, has_policy)
-        for left in steps_left:
-            actions = self._explorer.act(min(left, len(rollouts)), self._decide)
+    def _play(self, rollouts: Sequence[Rollout], steps: int) -> list[Episode]:
+        def decide(indices: Iterable[int]) -> np.ndarray:
+            stacks = np.array([rollouts[index].frames for index in indices])
+            return self._policy.sample(self._task.spec.joined(stacks), self._rng)
+
+        episodes = []
+        for left in range(steps, 0, -len(rollouts)):
+            actions = self._explorer.act(min(left, len(rollouts)), decide)
+            if self._task.spec.masked:
+                masks = np.array([rollout.frames[-1][MASK] for rollout in rollouts[: len(actions)]])
+                actions = self._task.actions.made_legal(actions, masks, self._rng)
             for index, played in enumerate(self._task.actions.decode(actions)):
                 if episode := rollouts[index].step(actions[index], played):
                     episodes.append(episode)
                     self._explorer.new_episode(index)
         return episodes
 
-    def _decide(self, rollouts: Iterable[int]) -> np.ndarray:
-        stacks = np.array([self._rollouts[index].frames for index in rollouts])
-        return self._policy.sample(self._task.spec.joined(stacks), self._rng)
+    def evaluate(self, policy: Weights, seeds: Sequence[int], instances: range) -> list[Episode] | None:
+        """None says that it isn't done, and goes on with the next call."""
+        if not self._evaluation:
+            self._policy.load(policy)
+            self._evaluation = evaluation.Evaluation(self._task, self._policy, [*map(self._borrow, instances)], seeds)
+        until = time.monotonic() + EVALUATION_TURN_SECONDS
+        with self._playing():
+            while (episodes := self._evaluation.advance()) is None:
+                if time.monotonic() > until:
+                    return None
+        self._evaluation = None
+        return episodes
 
-    def evaluate(self, policy: Weights, seeds: Sequence[int]) -> list[Episode]:
-        self._policy.load(policy)
-        return evaluation.evaluate(self._task, self._policy, seeds)
-
-    def preview(self, policy: Weights) -> Clip | None:
-        """Its environment stays open, since closing one can end the drawing of all others in the process."""
+    def preview(self, policy: Weights, number: int) -> Clip | None:
         camera = self._recording and self._recording.camera
         assert camera
         self._policy.load(policy)
-        self._previewed = self._previewed or self._task.make(render=True)
-        return evaluation.preview(self._task, self._previewed, self._policy, camera, self._seed())
+        instance = self._borrow(number)
+        with self._playing():
+            try:
+                return evaluation.preview(self._task, instance, self._policy, camera, self._seed())
+            except Exception as error:
+                instance.recover(error)
+                return None

@@ -1,20 +1,19 @@
 """Playing a policy greedily on the unmodified task."""
 
-import contextlib
 import itertools
 import math
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-import gymnasium
 import numpy as np
 
 from actors.cameras import Camera
+from actors.instance import MOST_FAILURES_IN_A_ROW, Instance, other_seed
 from actors.task import Task
-from rayward_core.experience import Episode, Policy
+from rayward_core.experience import Episode
 from rayward_core.preferences import Clip
 from rayward_core.specs import Arrays
-from rayward_core.user_code import blaming
 
 MOST_STEPS = 27_000
 """Half an hour of Atari. It also ends the evaluation of a task that has no end."""
@@ -24,29 +23,67 @@ PREVIEW_FRAMES = 100
 Choose = Callable[[Arrays], np.ndarray]
 
 
-def evaluate(task: Task, policy: Policy, seeds: Sequence[int]) -> list[Episode]:
-    """Plays one episode per seed, several at a time so that inference is batched."""
-    with contextlib.ExitStack() as opened, blaming("the environment"):
-        envs = [opened.enter_context(task.make()) for _ in seeds[:MOST_ENVS]]
-        groups = (seeds[start : start + MOST_ENVS] for start in range(0, len(seeds), MOST_ENVS))
-        return [episode for group in groups for episode in _play_together(task, policy, envs, group)]
+class _Game:
+    """One episode on one copy. It begins again if the environment fails."""
+
+    def __init__(self, task: Task, instance: Instance, seed: int) -> None:
+        self._task, self.instance, self._failures = task, instance, 0
+        self._begin(seed)
+
+    def _begin(self, seed: int | None) -> None:
+        self.instance.restart(seed)
+        self._seed, self._history, self._steps, self._score, self._unseen = seed, self._task.history(), 0, 0.0, 0.0
+        self.frames = self._history.push(self._task.frame_of(self.instance))
+        self.episode: Episode | None = None
+
+    def step(self, played: object) -> float | None:
+        """Returns the reward, or None if the step failed."""
+        try:
+            reward, terminated, truncated, unseen = self.instance.step(played)
+            self.frames = self._history.push(self._task.frame_of(self.instance))
+        except Exception as error:
+            self._failures += 1
+            if self._failures >= MOST_FAILURES_IN_A_ROW:
+                raise
+            self.instance.recover(error)
+            self._begin(other_seed(self._seed))
+            return None
+        self._steps, self._score, self._unseen = self._steps + 1, self._score + reward, self._unseen + unseen
+        if terminated or truncated or self._steps == MOST_STEPS:
+            self.episode = Episode.ending_with(self.instance.info, self._score, self._steps, self._unseen)
+        return reward
 
 
-def _play_together(task: Task, policy: Policy, envs: Sequence[gymnasium.Env], seeds: Sequence[int]) -> list[Episode]:
-    histories, scores, ended = [task.history() for _ in seeds], [0.0] * len(seeds), {}
-    unseen = scores.copy()
-    playing = {index: histories[index].push(envs[index].reset(seed=seed)[0]) for index, seed in enumerate(seeds)}
-    for steps in itertools.takewhile(lambda _: playing, itertools.count(1)):
-        actions = policy(task.spec.joined(np.array(list(playing.values()))))
-        for index, action in zip(list(playing), task.actions.decode(actions), strict=True):
-            observation, reward, terminated, truncated, info = envs[index].step(action)
-            playing[index] = histories[index].push(observation)
-            scores[index] += float(reward)
-            unseen[index] += task.unseen_reward(info)
-            if terminated or truncated or steps == MOST_STEPS:
-                ended[index] = Episode.ending_with(info, scores[index], steps, unseen[index])
-                del playing[index]
-    return [ended[index] for index in range(len(seeds))]
+class Evaluation:
+    """One episode for each seed, on all the copies at once so that inference is batched."""
+
+    def __init__(self, task: Task, choose: Choose, instances: Sequence[Instance], seeds: Sequence[int]) -> None:
+        self._task, self._choose, self._free = task, choose, list(instances)
+        self._waiting, self._playing = deque(enumerate(seeds)), dict[int, _Game]()
+        self._ended: dict[int, Episode] = {}
+
+    def advance(self) -> list[Episode] | None:
+        """Takes a step of each copy. Returns the episodes, in the order of their seeds, once all have ended."""
+        while self._waiting and self._free:
+            place, seed = self._waiting.popleft()
+            self._playing[place] = _Game(self._task, self._free.pop(0), seed)
+        if not self._playing:
+            return [self._ended[place] for place in sorted(self._ended)]
+        actions = self._choose(self._task.spec.joined(np.array([game.frames for game in self._playing.values()])))
+        for (place, game), played in zip(list(self._playing.items()), self._task.actions.decode(actions), strict=True):
+            game.step(played)
+            if game.episode:
+                self._ended[place] = game.episode
+                self._free.append(self._playing.pop(place).instance)
+        return None
+
+
+def evaluate(task: Task, choose: Choose, seeds: Sequence[int]) -> list[Episode]:
+    with task.instances(min(len(seeds), MOST_ENVS)) as instances:
+        evaluation = Evaluation(task, choose, instances, seeds)
+        while (episodes := evaluation.advance()) is None:
+            pass
+        return episodes
 
 
 class Step(NamedTuple):
@@ -57,31 +94,32 @@ class Step(NamedTuple):
     reward: float
 
 
-def play(task: Task, env: gymnasium.Env, choose: Choose, seed: int) -> Iterator[Step]:
+def play(task: Task, instance: Instance, choose: Choose, seed: int) -> Iterator[Step]:
     """Yields each step of one episode, once it is taken."""
-    history, given = task.history(), list[list[np.ndarray]]()
-    with blaming("the environment"):
-        observation, _ = env.reset(seed=seed)
-        for _ in range(MOST_STEPS):
-            arrays, frames = [array.copy() for array in task.observations.read(observation)], history.push(observation)
-            given = [*given[1:], arrays] if given else [arrays] * task.spec.stack
-            actions = choose(task.spec.joined(frames))
-            observation, reward, terminated, truncated, _ = env.step(task.actions.decode(actions)[0])
-            yield Step(given, frames, actions[0], float(reward))
-            if terminated or truncated:
-                return
+    game, given = _Game(task, instance, seed), list[list[np.ndarray]]()
+    while not game.episode:
+        arrays, frames = [array.copy() for array in task.observations.read(instance.observation)], game.frames
+        given = [*given[1:], arrays] if given else [arrays] * task.spec.stack
+        actions = choose(task.spec.joined(frames))
+        if (reward := game.step(task.actions.decode(actions)[0])) is None:
+            given = []
+        else:
+            yield Step(given, frames, actions[0], reward)
 
 
 def first_steps(task: Task, choose: Choose, count: int) -> list[Step]:
     """Plays as many episodes as it takes."""
-    with contextlib.closing(task.make()) as env:
-        episodes = (play(task, env, choose, seed) for seed in itertools.count())
+    with task.instances() as (instance,):
+        episodes = (play(task, instance, choose, seed) for seed in itertools.count())
         return list(itertools.islice(itertools.chain.from_iterable(episodes), count))
 
 
-def preview(task: Task, env: gymnasium.Env, policy: Policy, camera: Camera, seed: int) -> Clip | None:
+def preview_steps(camera: Camera) -> int:
+    return math.ceil(PREVIEW_SECONDS * camera.frames_per_second)
+
+
+def preview(task: Task, instance: Instance, choose: Choose, camera: Camera, seed: int) -> Clip | None:
     """Films the first seconds of an episode."""
-    steps = math.ceil(PREVIEW_SECONDS * camera.frames_per_second)
-    with blaming("rendering"):
-        poses = [camera.pose(env) for _ in itertools.islice(play(task, env, policy, seed), steps)]
+    steps = itertools.islice(play(task, instance, choose, seed), preview_steps(camera))
+    poses = [camera.pose(instance.env) for _ in steps]
     return camera.film(poses, every=-(-len(poses) // PREVIEW_FRAMES))

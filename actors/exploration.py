@@ -53,7 +53,7 @@ class Explorer:
         chances, random_actions, holds = next(self._plan)
         starting = (self._steps_left <= 0) & (chances < self._epsilon)
         if self._actions.continuous:
-            random_actions = random_actions * self._strengths[:, None]
+            random_actions[:, : self._actions.numbers] *= self._strengths[:, None]
         self._held[starting] = random_actions[starting]
         self._steps_left = np.where(starting, holds, self._steps_left) - 1
         actions, deciding = self._held[:envs].copy(), np.flatnonzero(self._steps_left[:envs] < 0)

@@ -4,10 +4,10 @@ import copy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import gymnasium
 import numpy as np
 
 from actors.cameras import Camera
+from actors.instance import Instance
 from rayward_core.preferences import Candidate, Needs, Playback, Segment
 from rayward_core.specs import TaskSpec
 
@@ -48,8 +48,8 @@ class Recorder:
     least two segments.
     """
 
-    def __init__(self, recording: Recording, env: gymnasium.Env, spec: TaskSpec, rng: np.random.Generator) -> None:
-        self._recording, self._env, self._spec, self._rng = recording, env, spec, rng
+    def __init__(self, recording: Recording, instance: Instance, spec: TaskSpec, rng: np.random.Generator) -> None:
+        self._recording, self._instance, self._spec, self._rng = recording, instance, spec, rng
         self._episode_steps = self._take_steps = 0
         self._frames: list[np.ndarray] = []
         """Empty between takes."""
@@ -66,9 +66,9 @@ class Recorder:
                 del self._steps[:-length], self._poses[: -length - 1], self._frames[: -length - self._spec.stack]
             else:
                 self._frames, self._steps, self._take_steps = list(frames), [], 0
-                self._poses = [recording.camera.pose(self._env)] if recording.camera else []
+                self._poses = [recording.camera.pose(self._instance.env)] if recording.camera else []
         if self._frames and recording.needs.playback:
-            self._given = copy.deepcopy(observation), copy.copy(played)
+            self._given = copy.deepcopy(observation), copy.deepcopy(played)
 
     def after_step(self, action: Any, reward: float, frame: np.ndarray, info: dict[str, Any]) -> None:
         self._episode_steps += 1
@@ -78,7 +78,7 @@ class Recorder:
             given = (*self._given, copy.deepcopy(info)) if self._recording.needs.playback else None
             self._steps.append(_Step(action, reward, given))
             if self._recording.camera:
-                self._poses.append(self._recording.camera.pose(self._env))
+                self._poses.append(self._recording.camera.pose(self._instance.env))
 
     def settle(self, terminated: bool, truncated: bool) -> None:
         """Finishes the segment if it is full or its episode is over."""
@@ -90,7 +90,11 @@ class Recorder:
             if steps <= len(self._steps):
                 self._recording.finished.append(self._candidate(steps, terminated))
         if terminated or truncated:
-            self._episode_steps, self._frames = 0, []
+            self.abandon()
+
+    def abandon(self) -> None:
+        """The next step is the first of an episode."""
+        self._episode_steps, self._frames = 0, []
 
     def _candidate(self, steps: int, terminated: bool) -> Candidate:
         needs = self._recording.needs
@@ -98,8 +102,11 @@ class Recorder:
         playback = None
         if needs.playback:
             observations, played, infos = map(list, zip(*given, strict=True))
-            nested = isinstance(observations[0], dict | tuple)
-            playback = Playback(observations if nested else np.array(observations), np.array(played), terminated, infos)
+            playback = Playback(_stacked(observations), _stacked(played), terminated, infos)
         frames = np.array(self._frames[-steps - self._spec.stack :])
         segment = Segment(frames, np.array(actions, self._spec.action_dtype), terminated)
         return Candidate(segment, np.array(rewards if needs.true_rewards else ()), playback, self._poses[-steps - 1 :])
+
+
+def _stacked(values: list[Any]) -> Any:
+    return values if isinstance(values[0], dict | tuple) else np.array(values)

@@ -25,6 +25,28 @@ class EnvSettings:
     hidden_boxes: Boxes = setting(
         (), "Atari: boxes of the screen (mostly 210x160) to blank, each as top, bottom, left, right."
     )
+    observation_keys: tuple[str, ...] = setting((), "The keys of a Dict or Tuple that are read; none is all of them.")
+    given_shapes: bool = setting(
+        False, "Go by the shapes of the first observation, and not by those that are declared."
+    )
+    grids: bool = setting(False, "Read a small board with channels through convolutions, and not as a vector.")
+    relative_goal: bool = setting(False, "Read desired_goal as its offset from achieved_goal.")
+    action_repeat: int = setting(1, "Steps of the environment for which each action is held.", ge=1, le=1000)
+    action_masks: bool = setting(False, "Take only the actions that action_mask or action_masks() allows.")
+    factor_actions: bool = setting(False, "Choose in each group of discrete actions apart, not among all combinations.")
+    instances: int = setting(0, "The most copies that may be open at once, in all processes; 0 is no limit.", ge=0)
+    per_process: int = setting(0, "The most copies that may be open in one process; 0 is no limit.", ge=0)
+    step_timeout: float = setting(60.0, "Seconds after which a step or a reset is given up; 0 is never.", ge=0, le=1e6)
+
+
+READING = ("observation_keys", "grids", "relative_goal", "action_repeat", "action_masks", "factor_actions")
+"""Labels and rewards mean what they did only under the same values of these."""
+
+
+def reading_of(settings: EnvSettings) -> dict[str, Any]:
+    """Those that are not at their defaults, as JSON would give them back."""
+    changed = {key: value for key in READING if (value := getattr(settings, key)) != getattr(EnvSettings(), key)}
+    return {key: sorted(value) if isinstance(value, tuple) else value for key, value in changed.items()}
 
 
 @dataclass(frozen=True)
@@ -33,7 +55,9 @@ class ActorSettings:
     cpus: float = setting(
         0.0, "On a cluster: CPUs for each process; 0 is 1 with an autoscaler, or else 0.25.", ge=0, le=1
     )
-    envs: int = setting(8, "Environments that each actor steps together. On-policy actors share them.", ge=1, le=1024)
+    envs: int = setting(
+        8, "Copies that each actor steps together, if so many may be open. On-policy actors share them.", ge=1, le=1024
+    )
     chunk_steps: int = setting(32, "Steps of each environment per chunk.", ge=1, le=10_000)
     exploration: Literal["schedule", "ladder", "policy"] = setting(
         "schedule",

@@ -28,7 +28,7 @@ from rayward_core.specs import TaskSpec, upgraded
 from rayward_core.tasks import TaskRecord
 
 FORMAT = "rayward-labels"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 CSV_HEADER = "label_id,pair_id,choice,labeller,scripted,swapped,seconds,time,selector,step\r\n"
 _ID = re.compile(r"[\w-]{1,64}", re.ASCII)
 

@@ -13,28 +13,28 @@ _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 
 
 class Categorical:
-    """The outputs are logits, or Q-values."""
+    """The outputs are logits, or Q-values, along their last axis."""
 
     def mode(self, outputs: Tensor) -> Tensor:
-        return outputs.argmax(1)
+        return outputs.argmax(-1)
 
     def sample(self, outputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return (outputs + rng.gumbel(size=outputs.shape)).argmax(1)
+        return (outputs + rng.gumbel(size=outputs.shape)).argmax(-1)
 
     def log_prob(self, outputs: Tensor, actions: Tensor) -> Tensor:
         return select(outputs.log_softmax(1), actions)
 
     def entropy(self, outputs: Tensor) -> Tensor:
-        logs = outputs.log_softmax(1)
-        return -(logs.exp() * logs).sum(1)
+        logs = outputs.log_softmax(-1)
+        return -(logs.exp() * logs).sum(-1)
 
     def kl(self, old: Tensor, new: Tensor) -> Tensor:
-        return (old.softmax(1) * (old.log_softmax(1) - new.log_softmax(1))).sum(1)
+        return (old.softmax(-1) * (old.log_softmax(-1) - new.log_softmax(-1))).sum(-1)
 
     def fisher_times(self, outputs: Tensor, change: Tensor) -> Tensor:
         """Multiplies each row's Fisher matrix for the outputs by its `change`."""
-        odds = outputs.softmax(1)
-        return odds * (change - (odds * change).sum(1, keepdim=True))
+        odds = outputs.softmax(-1)
+        return odds * (change - (odds * change).sum(-1, keepdim=True))
 
 
 class Greedy(Categorical):
@@ -88,9 +88,9 @@ class SquashedGaussian:
         return torch.addcmul(means, log_stds.exp(), noise), log_stds
 
     def draw(self, outputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        """Actions and their log-probabilities, as differentiable functions of the outputs, given normal `noise`."""
+        """Actions and their log-probabilities [rows, 1], differentiable in the outputs, given normal `noise`."""
         drawn, log_stds = self._unsquashed(outputs, noise)
         # log(1 - tanh(x)^2) = 2 (log 2 + x - softplus(2x)), which stays finite at the bounds.
         log_slopes = torch.sub(drawn, functional.softplus(drawn, beta=2), alpha=2)
-        surprise = torch.add(log_stds, log_slopes, alpha=2).addcmul(noise, noise, value=0.5).sum(1)
+        surprise = torch.add(log_stds, log_slopes, alpha=2).addcmul(noise, noise, value=0.5).sum(1, keepdim=True)
         return drawn.tanh(), -noise.shape[1] * (_LOG_ROOT_TWO_PI + 2 * math.log(2)) - surprise

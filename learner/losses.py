@@ -4,6 +4,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+ILLEGAL = -1e30
+"""It is finite, so that a probability or a discount of 0 cancels it."""
+
+
+def masked(outputs: Tensor, legal: Tensor | None) -> Tensor:
+    """Makes sure that no illegal action is chosen. The mask is for the last of the values or logits."""
+    if legal is None:
+        return outputs
+    return outputs.where(functional.pad(legal, (outputs.shape[1] - legal.shape[1], 0), value=True), ILLEGAL)
+
 
 def select(values: Tensor, actions: Tensor) -> Tensor:
     """Picks each row's value for its action."""
@@ -17,10 +27,13 @@ def q_target(returns: Tensor, discounts: Tensor, next_values: Tensor, choosing_v
 
 
 def soft_target(
-    returns: Tensor, discounts: Tensor, next_values: Tensor, next_log_probs: Tensor, temperature: Tensor
+    returns: Tensor, discounts: Tensor, next_values: Tensor, next_log_probs: Tensor, temperatures: Tensor
 ) -> Tensor:
-    """SAC's target (Haarnoja et al. 2018), from each critic's value of the next action [critics, rows]."""
-    return torch.addcmul(returns, discounts, next_values.amin(0) - temperature * next_log_probs)
+    """SAC's target (Haarnoja et al. 2018), from each critic's value of the next action [critics, rows].
+
+    The log-probabilities [rows, kinds] have a temperature for each kind of action.
+    """
+    return torch.addcmul(returns, discounts, next_values.amin(0) - next_log_probs @ temperatures)
 
 
 def advantages(errors: Tensor, carries: Tensor) -> Tensor:

@@ -6,10 +6,12 @@ import torch
 from torch import Tensor, nn
 
 from learner.distributions import Categorical, Gaussian
+from learner.factored import Factored
+from learner.losses import masked
 from learner.settings import LearnerSettings
-from rayward_core.specs import TaskSpec
+from rayward_core.specs import MASK, TaskSpec
 from rayward_nets.encoders import Encoder, encoder_for
-from rayward_nets.inputs import Inputs, Tensors
+from rayward_nets.inputs import MaskedInputs, Tensors
 from rayward_nets.layers import Dense, LayerNorm
 
 FIRST_LOG_STD = -0.5
@@ -27,7 +29,7 @@ class Network(nn.Module):
 
     def __init__(self, spec: TaskSpec, settings: LearnerSettings, dtype: torch.dtype, width: int) -> None:
         super().__init__()
-        self.inputs = Inputs(spec, dtype, centred=settings.standardise)
+        self.inputs = MaskedInputs(spec, dtype, centred=settings.standardise)
         self.encoder = encoder_for(self.inputs.shapes, settings.encoder, settings.convolutions)
         self.torso, features = nn.Sequential(), self.encoder.features
         for size in settings.hidden:
@@ -66,14 +68,17 @@ class StochasticPolicy(Network):
     def __init__(self, spec: TaskSpec, settings: LearnerSettings, dtype: torch.dtype) -> None:
         super().__init__(spec, settings, dtype, spec.actions + 1)
         self.distribution = Gaussian() if spec.continuous else Categorical()
-        self.log_stds = nn.Parameter(torch.full((spec.actions,), FIRST_LOG_STD)) if spec.continuous else None
+        if spec.groups:
+            self.distribution = Factored(Gaussian(), spec)
+        self._numbers = spec.numbers
+        self.log_stds = nn.Parameter(torch.full((spec.numbers,), FIRST_LOG_STD)) if spec.numbers else None
 
     def outputs(self, inputs: Tensors) -> Tensor:
         return self.outputs_and_values(inputs)[0]
 
     def outputs_and_values(self, inputs: Tensors) -> tuple[Tensor, Tensor]:
         both = super().outputs(inputs)
-        outputs = both[:, :-1]
+        means, outputs = both[:, : self._numbers], masked(both[:, self._numbers : -1], inputs.get(MASK))
         if self.log_stds is not None:
-            outputs = torch.cat([outputs, self.log_stds.expand_as(outputs)], dim=1)
+            outputs = torch.cat([means, self.log_stds.expand_as(means), outputs], dim=1)
         return outputs, both[:, -1]

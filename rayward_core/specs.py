@@ -8,15 +8,17 @@ from typing import Any, Literal
 
 import numpy as np
 
-Kind = Literal["vector", "image", "index"]
+Kind = Literal["vector", "image", "index", "mask"]
 Arrays = dict[str, np.ndarray]
 WHOLE = "observation"
 """The name of an observation's only part."""
+MASK = "legal actions"
+"""The name under which a frame holds its action mask. No network takes that as an input."""
 
 
 @dataclass(frozen=True)
 class Part:
-    """One array of a frame: a float32 vector, a uint8 image (channels, height, width), or one int64 below `states`."""
+    """One array of a frame: a vector, an image (channels, height, width), an index below `states`, or a mask."""
 
     name: str
     kind: Kind
@@ -25,7 +27,7 @@ class Part:
 
     @property
     def dtype(self) -> np.dtype:
-        return np.dtype({"vector": np.float32, "image": np.uint8, "index": np.int64}[self.kind])
+        return np.dtype({"vector": np.float32, "image": np.uint8, "index": np.int64, "mask": np.bool_}[self.kind])
 
     def stacked_shape(self, stack: int) -> tuple[int, ...]:
         return (stack * self.shape[0], *self.shape[1:])
@@ -43,13 +45,17 @@ class TaskSpec:
     """An observation has an array for each part: that of the last `stack` frames, joined along its first axis.
 
     Frames are rows of one array, which has a field for each part if there are several. An action is an index below
-    `actions`, or if `continuous`, that many numbers with the bounds at -1 and 1.
+    `actions`, or if `continuous`, that many floats: numbers with the bounds at -1 and 1, and then a one-hot choice
+    in each of the `groups`.
     """
 
     parts: tuple[Part, ...]
     actions: int
     stack: int = 1
     continuous: bool = False
+    groups: tuple[int, ...] = ()
+    masked: bool = False
+    """Whether each frame says which actions, or which choices of the groups, are legal."""
 
     @classmethod
     def plain(
@@ -65,8 +71,27 @@ class TaskSpec:
         return cls((Part(WHOLE, kind, tuple(frame_shape), states),), actions, stack, continuous)
 
     def __str__(self) -> str:
-        actions = f"{self.actions} {'continuous' if self.continuous else 'discrete'} actions"
-        return f"({', '.join(map(str, self.parts))}; stacks of {self.stack}; {actions})"
+        return f"({', '.join(map(str, self.parts))}; stacks of {self.stack}; {self.describe_actions()})"
+
+    def describe_actions(self) -> str:
+        kinds = [f"{self.numbers} continuous actions"] * bool(self.numbers)
+        kinds += [f"groups of {', '.join(map(str, self.groups))} choices"] * bool(self.groups)
+        return (" and ".join(kinds) or f"{self.actions} discrete actions") + ", masked" * self.masked
+
+    @property
+    def choices(self) -> int:
+        """The discrete alternatives, over all groups."""
+        return sum(self.groups) if self.continuous else self.actions
+
+    @property
+    def numbers(self) -> int:
+        """The action's continuous dimensions."""
+        return self.actions - self.choices
+
+    @functools.cached_property
+    def fields(self) -> tuple[Part, ...]:
+        """All that a frame holds."""
+        return (*self.parts, Part(MASK, "mask", (self.choices,))) if self.masked else self.parts
 
     @functools.cached_property
     def has_pictures(self) -> bool:
@@ -92,16 +117,16 @@ class TaskSpec:
 
     @property
     def frame_bytes(self) -> int:
-        return sum(math.prod(part.shape) * part.dtype.itemsize for part in self.parts)
+        return sum(math.prod(part.shape) * part.dtype.itemsize for part in self.fields)
 
     def blank_frames(self, rows: int) -> np.ndarray:
-        if len(self.parts) == 1:
+        if len(self.fields) == 1:
             return np.zeros((rows, *self.parts[0].shape), self.parts[0].dtype)
-        return np.zeros(rows, sorted((part.name, part.dtype, part.shape) for part in self.parts))
+        return np.zeros(rows, sorted((part.name, part.dtype, part.shape) for part in self.fields))
 
     def arrays(self, frames: np.ndarray) -> Arrays:
         """Gives each part's view of the frames."""
-        return {part.name: frames[part.name] if frames.dtype.names else frames for part in self.parts}
+        return {part.name: frames[part.name] if frames.dtype.names else frames for part in self.fields}
 
     def observations(self, frames: np.ndarray, rows: np.ndarray) -> Arrays:
         """The observations whose newest frames are `frames[rows]`."""
@@ -112,7 +137,7 @@ class TaskSpec:
         """Stacks of frames [..., stack] as observations that lead with `shape`."""
         return {
             part.name: np.ascontiguousarray(array).reshape(*shape, *part.stacked_shape(self.stack))
-            for part, array in zip(self.parts, self.arrays(stacks).values(), strict=True)
+            for part, array in zip(self.fields, self.arrays(stacks).values(), strict=True)
         }
 
     def can_hold(self, frames: np.ndarray) -> bool:
@@ -122,8 +147,8 @@ class TaskSpec:
             return False
         return all(
             np.isfinite(array).all() if part.kind == "vector" else 0 <= array.min() <= array.max() < part.states
-            for part, array in zip(self.parts, self.arrays(frames).values(), strict=True)
-            if part.kind != "image"
+            for part, array in zip(self.fields, self.arrays(frames).values(), strict=True)
+            if part.kind in ("vector", "index")
         )
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from rayward_core.errors import BadInputError
@@ -32,9 +32,14 @@ class TaskRecord:
     """An id's namespace, or the id or class of what a factory made."""
     ending: Ending | None = None
     hidden_boxes: Boxes | None = None
+    reading: dict[str, Any] = field(default_factory=dict)
+    """The settings of [env] that change what a step means, where they are not at their defaults."""
 
     def check_fits(self, task: "TaskRecord", source: str, across_tasks: bool = False) -> None:
         """`source` names the labels or the reward that this record came with."""
+        for key in sorted({*self.reading, *task.reading}):
+            if self.reading.get(key) != task.reading.get(key):
+                raise BadInputError(f"{source} was made with another env.{key}, so its steps mean something else")
         if self.spec != task.spec:
             raise BadInputError(f"{source} is for another task: it has {self.spec}, and this one has {task.spec}")
         if (difference := self._difference_from(task)) and not across_tasks:

@@ -146,10 +146,18 @@ def blaming(culprit: str) -> Iterator[None]:
     except RaywardError:
         raise
     except Exception as error:
-        places = [
-            f" ({file.removeprefix(os.environ.get(FILES_VARIABLE, ''))}, line {line})"
-            for frame, line in traceback.walk_tb(error.__traceback__)
-            if not (file := frame.f_code.co_filename).startswith(_LIBRARIES) and not is_ours(file)
-        ]
-        place = places[-1] if places else ""
-        raise BadInputError(f"{culprit} raised {type(error).__name__}: {error}{place}") from error
+        raise BadInputError(f"{culprit} raised {describe_error(error)}") from error
+
+
+def describe_error(error: BaseException) -> str:
+    return str(error) if isinstance(error, RaywardError) else f"{type(error).__name__}: {error}{place_of(error)}"
+
+
+def place_of(error: BaseException) -> str:
+    """The last line of the user's own that the error passed through, in brackets, if there is one."""
+    places = [
+        f" ({file.removeprefix(os.environ.get(FILES_VARIABLE, ''))}, line {line})"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if not (file := frame.f_code.co_filename).startswith(_LIBRARIES) and not is_ours(file)
+    ]
+    return places[-1] if places else ""

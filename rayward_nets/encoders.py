@@ -36,6 +36,7 @@ class OwnEncoder(nn.Module):
 
     def __init__(self, shapes: Shapes, reference: str) -> None:
         super().__init__()
+        self._names = list(shapes)
         with blaming("making the encoder"):
             self.module = load_function(reference)(dict(shapes))
         if not isinstance(self.module, nn.Module):
@@ -49,7 +50,7 @@ class OwnEncoder(nn.Module):
 
     def forward(self, inputs: Tensors) -> Tensor:
         with blaming("the encoder"):
-            return self.module({name: tensor.float().contiguous() for name, tensor in inputs.items()})
+            return self.module({name: inputs[name].float().contiguous() for name in self._names})
 
 
 def relu(filters: int) -> nn.Module:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from rayward_core.specs import Part, TaskSpec
+from rayward_core.specs import MASK, Part, TaskSpec
 
 SMALLEST_PIXEL_STD = 32.0
 LINEAR_STDS = 4.0
@@ -64,6 +64,14 @@ class Inputs(nn.Module):
 
     def forward(self, observations: Tensors) -> Tensors:
         return {name: part.forward(observations[name]) for name, part in self.by_name.items()}
+
+
+class MaskedInputs(Inputs):
+    """It passes on the newest frame's action mask too, where there is one."""
+
+    def forward(self, observations: Tensors) -> Tensors:
+        inputs = super().forward(observations)
+        return inputs | {MASK: observations[MASK][:, -self.spec.choices :]} if MASK in observations else inputs
 
 
 def split(tensors: Tensors, rows: int) -> list[Tensors]:

@@ -12,7 +12,8 @@ from gymnasium.wrappers import FrameStackObservation
 
 from actors.environments.family import Family
 from actors.spaces.leaves import Picture, shrink
-from actors.spaces.observations import History, Observations
+from actors.spaces.nesting import Path
+from actors.spaces.observations import History, Reader
 from rayward_core.errors import BadInputError, unknown
 from rayward_core.settings import Layer
 
@@ -116,13 +117,13 @@ class AtariGame(gymnasium.Env[np.ndarray, Any]):
         return screen
 
 
-class _Stacks(History):
+class _Stacks(Reader):
     """The environment that users get keeps the frames itself."""
 
-    def push(self, observation: Any) -> np.ndarray:
-        if np.shape(observation) != self._observations.parts[0].stacked_shape(self._stack):
+    def push(self, observation: Any, mask: np.ndarray | None = None) -> np.ndarray:
+        if np.ndim(observation) != 3 or len(observation) != self._history.kept:
             raise BadInputError("an Atari policy plays the environment from its own make_env()")
-        return np.array(observation, np.uint8)[:, None]
+        return np.array([self._frame(screen) for screen in observation[:: self._history.stride]])
 
 
 class Atari(Family):
@@ -140,17 +141,17 @@ class Atari(Family):
     def origin(self, env: gymnasium.Env) -> str:
         return "ALE"
 
-    def make(self, render: bool) -> gymnasium.Env:
+    def make(self, render: bool, instance: int = 0) -> gymnasium.Env:
         return AtariGame(self.registration, self.settings.kwargs, self.settings.frame_size, self.settings.hidden_boxes)
 
-    def observations(self, env: Any) -> Observations:
-        return Observations([Picture(env.observation_space, (), self.settings.frame_size)])
+    def leaf_of(self, space: Any, path: Path) -> Picture:
+        return Picture(space, path, self.settings.frame_size)
 
     def for_users(self, env: gymnasium.Env, stack: int) -> gymnasium.Env:
-        return FrameStackObservation(env, stack)
+        return FrameStackObservation(env, History(stack, self.settings.action_repeat).kept)
 
-    def history_for_users(self, observations: Observations, stack: int) -> History:
-        return _Stacks(observations, stack)
+    def reader_for_users(self, task: "Task") -> Reader:
+        return _Stacks(task.frame, History(task.spec.stack, self.settings.action_repeat))
 
     def lost_life(self, info: dict[str, Any]) -> bool:
         return info["life_lost"]

@@ -58,9 +58,9 @@ class MuJoCo(Family):
             return str(registration and registration.entry_point).startswith(PACKAGE)
         return _is_a(getattr(env.unwrapped, "mujoco_renderer", None), "mujoco_rendering", "MujocoRenderer")
 
-    def make(self, render: bool) -> gymnasium.Env:
+    def make(self, render: bool, instance: int = 0) -> gymnasium.Env:
         redirect_warnings()
-        return super().make(render)
+        return super().make(render, instance)
 
     def adapt(self, env: gymnasium.Env, render: bool) -> gymnasium.Env:
         body: Any = env.unwrapped
@@ -82,10 +82,11 @@ class MuJoCo(Family):
     def defaults(self, task: "Task", preset: Layer, learns_reward: bool, rounds: bool) -> Layer:
         # A teacher can't see torques.
         unseen: Layer = {
-            "env.unseen_rewards": [key for key in TORQUE_KEYS if key in task.info_keys and learns_reward][:1]
+            "env.unseen_rewards": [key for key in TORQUE_KEYS if key in task.measures.info_keys and learns_reward][:1]
         }
-        if not (seconds := self.step_seconds) or task.spec.has_pictures:
+        if not self.step_seconds or task.spec.has_pictures:
             return super().defaults(task, preset, learns_reward, rounds) | unseen
+        seconds = task.step_seconds
         layer = unseen | (_FROM_ROUNDS if rounds else {})
         if preset["run.algo"] in ("a2c", "trpo"):
             # With a horizon of under a second, their hopper lunges and never minds the fall.

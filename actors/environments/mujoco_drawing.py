@@ -1,6 +1,7 @@
 """Drawing any MuJoCo model quickly and with no screen, whichever suite it is from."""
 
 import ctypes.util
+import functools
 import os
 import sys
 import warnings
@@ -11,16 +12,30 @@ import numpy as np
 
 from actors.cameras import StageCamera
 
+GL_LIBRARIES = {"osmesa": "OSMesa", "egl": "EGL"}
 PICTURE_SIDE = 256
 LAYOUT = ("body_pos", "body_quat", "geom_pos", "geom_quat", "geom_size", "site_pos", "site_size", "light_pos")
 """What a task may change in its model at a reset, to place a goal."""
 STATE = ("qpos", "mocap_pos", "mocap_quat")
 
 
-def choose_gl() -> None:
+@functools.cache
+def _installed_gl() -> str | None:
+    return next((name for name, library in GL_LIBRARIES.items() if ctypes.util.find_library(library)), None)
+
+
+def choose_gl(only_headless: bool = False) -> None:
     """A library that draws reads this variable once, and without it would look for a screen."""
-    if sys.platform == "linux" and "MUJOCO_GL" not in os.environ:
-        os.environ["MUJOCO_GL"] = "osmesa" if ctypes.util.find_library("OSMesa") else "egl"
+    has_screen = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    if sys.platform == "linux" and "MUJOCO_GL" not in os.environ and not (only_headless and has_screen):
+        os.environ |= {"MUJOCO_GL": name} if (name := _installed_gl()) else {}
+
+
+def gl_advice() -> str:
+    """What to add to the message of a fault, if it may come from the want of a GL library."""
+    if sys.platform != "linux" or "mujoco" not in sys.modules or _installed_gl():
+        return ""
+    return ". To draw with no screen MuJoCo needs a GL library: on Debian, install libosmesa6 or libegl1"
 
 
 def redirect_warnings() -> None:

@@ -1,5 +1,6 @@
-"""Between Gymnasium's action spaces and the indices or unit vectors that the rest of Rayward sees."""
+"""Between Gymnasium's action spaces and the indices or vectors that the rest of Rayward sees."""
 
+import copy
 import itertools
 import math
 from typing import Any
@@ -7,105 +8,152 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from actors.spaces.leaves import NO_BOUND
+from actors.spaces.action_leaves import Choices, Numbers
+from actors.spaces.nesting import Path, at, dotted, nested, walk
 from rayward_core.errors import BadInputError
 
 MOST_ACTIONS = 4096
-_GIVE_BOUNDS = "give those that make sense, as in --set 'env.action_bounds=[-1, 1]'"
 
 
-class DiscreteActions:
-    """`choices` is every action of the space, in the order of Rayward's indices."""
+class FactoredActions:
+    """An action is a vector: the numbers of all its leaves, and then their choices."""
 
-    continuous = False
-    whole_numbers = True
+    continuous = True
 
-    def __init__(self, choices: list[Any]) -> None:
-        self.choices, self.size = choices, len(choices)
-        self._indices = {_hashable(action): index for index, action in enumerate(choices)}
+    def __init__(self, space: spaces.Space, bounds: tuple[float, ...] = ()) -> None:
+        self._space, self.leaves = space, [_leaf_of(inner, path, bounds) for inner, path in walk(space)]
+        self._in_order = sorted(self.leaves, key=lambda leaf: isinstance(leaf, Choices))
+        ends = dict(zip(self._in_order, itertools.accumulate(leaf.width for leaf in self._in_order), strict=True))
+        self._columns = [slice(ends[leaf] - leaf.width, ends[leaf]) for leaf in self.leaves]
+        self.groups = tuple(size for leaf in self.leaves if isinstance(leaf, Choices) for size in leaf.groups)
+        self.size = sum(leaf.width for leaf in self.leaves)
+        self.numbers, self.can_be_masked = self.size - sum(self.groups), bool(self.groups)
+        if not self.size or sum(self.groups) > MOST_ACTIONS:
+            raise BadInputError(f"actions may have from 1 to {MOST_ACTIONS} choices, over all their parts: not {space}")
+        if bounds and not self.numbers:
+            raise BadInputError(f"env.action_bounds is for continuous actions, and these are {space}")
+        self._starts = np.cumsum([0, *self.groups])[:-1]
 
     def decode(self, actions: np.ndarray) -> list[Any]:
         """Gives each action as the environment takes it."""
-        return [self.choices[index] for index in actions.tolist()]
+        arrays = zip(self.leaves, self.decode_rows(actions, np), strict=True)
+        columns = [rows.astype(leaf.space.dtype) if leaf.space.shape else _scalars(leaf, rows) for leaf, rows in arrays]
+        if not self.leaves[0].path:
+            return list(columns[0])
+        return [nested(self._space, iter(values)) for values in zip(*columns, strict=True)]
 
-    def decode_rows(self, actions: Any, xp: Any) -> Any:
-        """The same as one array, in NumPy or torch."""
-        return xp.asarray(np.array(self.choices, np.int64))[actions]
-
-    def check_trainable(self) -> None:
-        pass
+    def decode_rows(self, actions: Any, xp: Any) -> list[Any]:
+        """The same as an array for each leaf, in NumPy or torch."""
+        return [leaf.decode(actions[:, columns], xp) for leaf, columns in zip(self.leaves, self._columns, strict=True)]
 
     def encode(self, action: Any) -> np.ndarray:
-        if _hashable(action) not in self._indices:
-            raise BadInputError(f"{action!r} is not one of the task's actions")
-        return np.array(self._indices[_hashable(action)], np.int32)
+        return np.concatenate([leaf.encode(at(action, leaf.path)) for leaf in self._in_order], dtype=np.float32)
+
+    def random(self, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+        actions = 2 * rng.random((*shape, self.size), np.float32) - 1
+        return self._choose_highest(actions) if self.groups else actions
+
+    def _choose_highest(self, actions: np.ndarray) -> np.ndarray:
+        for group in np.split(actions[..., self.numbers :], self._starts[1:], axis=-1):
+            group[:] = np.arange(group.shape[-1]) == group.argmax(-1)[..., None]
+        return actions
+
+    def mask(self, legal: np.ndarray) -> np.ndarray:
+        """Checks that there is an entry for each choice. A group that allows none, as at an end, allows all."""
+        if len(legal) != sum(self.groups):
+            raise BadInputError(
+                f"the action mask has {len(legal)} entries, and {self._space} has {sum(self.groups)} choices: "
+                "mend it, or --set env.action_masks=false"
+            )
+        return legal | ~np.logical_or.reduceat(legal, self._starts).repeat(self.groups)
+
+    def mask_rows(self, legal: Any, xp: Any) -> Any:
+        return legal
+
+    def given_masks(self, masks: np.ndarray) -> np.ndarray:
+        return masks
+
+    def made_legal(self, actions: np.ndarray, masks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Replaces each illegal choice with a legal one at random."""
+        merits = masks * (1 + actions[:, self.numbers :] + rng.random(masks.shape, np.float32))
+        return self._choose_highest(np.concatenate([actions[:, : self.numbers], merits], axis=1))
+
+
+class ListedActions:
+    """An action is an index into the list of all combinations of choices."""
+
+    continuous = False
+    can_be_masked = True
+    groups, numbers = (), 0
+
+    def __init__(self, factored: FactoredActions) -> None:
+        self._factored, self.leaves = factored, factored.leaves
+        chosen = np.array(list(np.ndindex(*factored.groups)))
+        self._vectors = np.hstack([np.arange(size) == chosen[:, [group]] for group, size in enumerate(factored.groups)])
+        self.choices, self.size = factored.decode(self._vectors), len(chosen)
+        self._columns = self._vectors.nonzero()[1].reshape(chosen.shape)
+        self._arrays = factored.decode_rows(self._vectors, np)
+
+    def decode(self, actions: np.ndarray) -> list[Any]:
+        # An environment may change the arrays that it is given.
+        chosen = [self.choices[index] for index in actions.tolist()]
+        return chosen if isinstance(self.choices[0], int) else copy.deepcopy(chosen)
+
+    def decode_rows(self, actions: Any, xp: Any) -> list[Any]:
+        return [xp.asarray(array)[actions] for array in self._arrays]
+
+    def encode(self, action: Any) -> np.ndarray:
+        return (self._vectors @ self._factored.encode(action)).argmax().astype(np.int32)
 
     def random(self, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
         return rng.integers(self.size, size=shape)
 
+    def mask(self, legal: np.ndarray) -> np.ndarray:
+        return self.mask_rows(self._factored.mask(legal)[None], np)[0]
 
-class BoxActions:
-    """-1 and 1 stand for each dimension's own bounds."""
+    def mask_rows(self, legal: Any, xp: Any) -> Any:
+        """Turns rows with an entry for each choice into rows with one for each combination, in NumPy or torch."""
+        return legal[:, xp.asarray(self._columns)].all(2)
 
-    continuous = True
+    def given_masks(self, masks: np.ndarray) -> np.ndarray:
+        """The reverse of `mask_rows`."""
+        return masks @ self._vectors
 
-    def __init__(self, space: spaces.Box, bounds: tuple[float, ...]) -> None:
-        self.space, self.size = space, math.prod(space.shape)
-        self.low, self.high = space.low.astype(float).ravel(), space.high.astype(float).ravel()
-        if bounds:
-            self.low, self.high = np.maximum(self.low, bounds[0]), np.minimum(self.high, bounds[-1])
-            if len(bounds) != 2 or bounds[0] >= bounds[1] or (self.low > self.high).any():
-                raise BadInputError(f"env.action_bounds should be a low and a high that overlap {space}")
-        elif not space.is_bounded():
-            raise BadInputError(f"continuous actions need finite bounds, and {space} has none: {_GIVE_BOUNDS}")
-        self.middle, self.reach = self.high / 2 + self.low / 2, self.high / 2 - self.low / 2
-        self.whole_numbers = not np.issubdtype(space.dtype, np.floating)
-
-    def check_trainable(self) -> None:
-        if self.reach.max() >= NO_BOUND / 2:
-            raise BadInputError(f"the actions' bounds in {self.space} only stand in for none: {_GIVE_BOUNDS}")
-
-    def decode(self, actions: np.ndarray) -> list[Any]:
-        return list(self.decode_rows(actions, np).astype(self.space.dtype))
-
-    def decode_rows(self, actions: Any, xp: Any) -> Any:
-        reach, middle, low, high = map(xp.asarray, (self.reach, self.middle, self.low, self.high))
-        scaled = xp.minimum(xp.maximum(actions * reach + middle, low), high).reshape(-1, *self.space.shape)
-        return scaled.round() if self.whole_numbers else scaled
-
-    def encode(self, action: Any) -> np.ndarray:
-        if np.size(action) != self.size or action is None:
-            raise BadInputError(f"{action!r} is not an action of {self.space}")
-        return ((np.ravel(action) - self.middle) / np.where(self.reach, self.reach, 1)).astype(np.float32)
-
-    def random(self, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
-        return 2 * rng.random((*shape, self.size), np.float32) - 1
+    def made_legal(self, actions: np.ndarray, masks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        stand_ins = (masks + rng.random(masks.shape)).argmax(1)
+        return np.where(masks[np.arange(len(actions)), actions], actions, stand_ins)
 
 
-Actions = DiscreteActions | BoxActions
+Actions = FactoredActions | ListedActions
 
 
-def _hashable(action: Any) -> tuple[Any, ...]:
-    return tuple(np.ravel(action).tolist())
-
-
-def actions_of(space: spaces.Space, bounds: tuple[float, ...] = ()) -> Actions:
-    if isinstance(space, spaces.Box):
-        return BoxActions(space, bounds)
-    if bounds:
-        raise BadInputError(f"env.action_bounds is for continuous actions, and these are {space}")
-    if isinstance(space, spaces.MultiBinary):
-        space = spaces.MultiDiscrete(np.full(space.shape, 2), dtype=np.int8)
-    if isinstance(space, spaces.Discrete):
-        ranges = [range(space.start, space.start + space.n)]
-    elif isinstance(space, spaces.MultiDiscrete):
-        ranges = [range(start, start + size) for start, size in zip(space.start.flat, space.nvec.flat, strict=True)]
-    else:
-        raise BadInputError(f"actions must be Box, Discrete, MultiDiscrete or MultiBinary, not {space}")
-    if math.prod(map(len, ranges)) > MOST_ACTIONS:
-        raise BadInputError(f"there may be up to {MOST_ACTIONS} discrete actions, and {space} has more")
-    if isinstance(space, spaces.Discrete):
-        return DiscreteActions(list(ranges[0]))
-    return DiscreteActions(
-        [np.array(action, space.dtype).reshape(space.shape) for action in itertools.product(*ranges)]
+def actions_of(space: spaces.Space, bounds: tuple[float, ...] = (), factor: bool = False) -> Actions:
+    """Choices are listed if they can be, unless `factor` asks otherwise."""
+    factored = FactoredActions(space, bounds)
+    return (
+        factored if factor or factored.numbers or math.prod(factored.groups) > MOST_ACTIONS else ListedActions(factored)
     )
+
+
+def _leaf_of(space: spaces.Space, path: Path, bounds: tuple[float, ...]) -> Numbers | Choices:
+    if isinstance(space, spaces.Box):
+        return Numbers(space, path, bounds)
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
+        return Choices(space, path)
+    raise BadInputError(
+        f"actions are made of Box, Discrete, MultiDiscrete and MultiBinary, and {dotted('action', *path)} is {space}"
+    )
+
+
+def _scalars(leaf: Numbers | Choices, rows: np.ndarray) -> Any:
+    """A Discrete action is a plain int."""
+    return rows.tolist() if isinstance(leaf, Choices) else rows.astype(leaf.space.dtype)
+
+
+def flat_mask(mask: Any) -> np.ndarray:
+    """The entries of an array, or of the arrays within a tuple, list or dict."""
+    if isinstance(mask, dict):
+        mask = list(mask.values())
+    if isinstance(mask, tuple | list) and not np.isscalar(mask[0]):
+        return np.concatenate([flat_mask(inner) for inner in mask])
+    return np.ravel(mask).astype(bool)

@@ -10,14 +10,21 @@ import cv2
 import numpy as np
 from gymnasium import spaces
 
+from actors.spaces.nesting import dotted
 from rayward_core.errors import BadInputError
-from rayward_core.specs import Kind
+from rayward_core.specs import WHOLE, Kind
 
 SMALLEST_PICTURE_SIDE = 32
+SMALLEST_GRID_SIDE = 5
+MOST_GRID_LEVELS = 32
 MOST_STATES = 1_000_000
 NO_BOUND = 1e9
 """A bound from here up, such as the largest float, only stands in for infinity."""
 OVERSHOOT = 1.1
+
+
+class ShapeError(BadInputError):
+    pass
 
 
 def shrink(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
@@ -30,10 +37,11 @@ class Vector:
 
     kind: Kind = "vector"
     states = 0
+    keeps_cells = False
 
     def __init__(self, space: Any, path: tuple[Any, ...]) -> None:
         self.space, self.path, self._given_shape = space, path, space.shape
-        self.name = ".".join(map(str, ("observation", *path)))
+        self.name = dotted(WHOLE, *path)
         self.shape: tuple[int, ...] = (spaces.flatdim(space),)
 
     def read(self, value: Any) -> np.ndarray:
@@ -42,7 +50,7 @@ class Vector:
         if array.shape == self._given_shape:
             return array
         if not self._is_same_layout(array.squeeze().shape, tuple(side for side in self.space.shape if side != 1)):
-            raise BadInputError(f"{self.name} has the shape {array.shape}, but its space says {self.space.shape}")
+            raise ShapeError(f"{self.name} has the shape {array.shape}, but its space says {self.space.shape}")
         return array.reshape(self.space.shape)
 
     def _is_same_layout(self, given: tuple[int, ...], declared: tuple[int, ...]) -> bool:
@@ -142,6 +150,38 @@ class Picture(Vector):
             return planes
         small = xp.asarray(self._down) @ xp.asarray(planes, dtype=xp.float32) @ xp.asarray(self._across)
         return (small * (255 / self._brightest)).round().clip(0, 255)
+
+
+class Grid(Vector):
+    """A small board with a channel for each kind of thing. It is read as a picture that keeps every cell."""
+
+    kind = "image"
+    keeps_cells = True
+
+    def __init__(self, space: Any, path: tuple[Any, ...]) -> None:
+        super().__init__(space, path)
+        self._channels_last, self._highest = _has_channels_last(space.shape), np.max(getattr(space, "high", 1)).item()
+        self.shape = (space.shape[2], *space.shape[:2]) if self._channels_last else space.shape
+
+    @staticmethod
+    def describes(space: spaces.Space) -> bool:
+        if not (isinstance(space, spaces.Box | spaces.MultiBinary) and len(space.shape) == 3):
+            return False
+        sides = space.shape[:2] if _has_channels_last(space.shape) else space.shape[1:]
+        has_levels = (
+            isinstance(space, spaces.MultiBinary) or 0 == space.low.min() < space.high.max() <= MOST_GRID_LEVELS
+        )
+        return bool(has_levels) and SMALLEST_GRID_SIDE <= min(sides) < SMALLEST_PICTURE_SIDE
+
+    def encode(self, values: Any, xp: Any) -> Any:
+        planes = xp.asarray(xp.moveaxis(values, -1, -3) if self._channels_last else values, dtype=xp.float32)
+        return (planes.reshape(-1, *self.shape) * (255 / self._highest)).round().clip(0, 255)
+
+
+def _has_channels_last(shape: tuple[int, ...]) -> bool:
+    """A board may have more channels than cells in a row, so its sides are taken to be the two that are most alike."""
+    first, middle, last = map(math.log1p, shape)
+    return abs(first - middle) <= abs(middle - last)
 
 
 def _layout(shape: tuple[int, ...]) -> tuple[bool, int, tuple[int, ...]]:

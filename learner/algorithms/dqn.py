@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 
 from learner.distributions import Greedy
-from learner.losses import q_target, select, td_loss
+from learner.losses import masked, q_target, select, td_loss
 from learner.networks import Network
 from learner.off_policy import Minibatch, OffPolicyLearner
 from learner.settings import LearnerSettings
-from rayward_core.specs import TaskSpec
+from rayward_core.specs import MASK, TaskSpec
 from rayward_nets.compute import Compute
 from rayward_nets.inputs import Tensors
 from rayward_nets.optimisers import Adam, CentredRMSProp
@@ -28,7 +28,7 @@ class QNetwork(Network):
 
     def outputs(self, inputs: Tensors) -> Tensor:
         outputs = super().outputs(inputs)
-        return outputs if self.dueling_mix is None else outputs @ self.dueling_mix
+        return masked(outputs if self.dueling_mix is None else outputs @ self.dueling_mix, inputs.get(MASK))
 
 
 class DQN(OffPolicyLearner):

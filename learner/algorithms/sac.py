@@ -8,11 +8,12 @@ import torch
 from torch import Tensor, nn
 
 from learner.distributions import SquashedGaussian
-from learner.losses import soft_target
+from learner.factored import Factored
+from learner.losses import masked, soft_target
 from learner.networks import Network, activation
 from learner.off_policy import Minibatch, OffPolicyLearner
 from learner.settings import LearnerSettings
-from rayward_core.specs import TaskSpec
+from rayward_core.specs import MASK, TaskSpec
 from rayward_nets.compute import Compute
 from rayward_nets.encoders import encoder_for
 from rayward_nets.inputs import Inputs, Tensors
@@ -21,36 +22,46 @@ from rayward_nets.optimisers import Adam
 
 WIDE = 128
 """From this width on, bf16's products gain more than its conversions cost."""
+CHOICE_ENTROPY = 0.25
+"""The share of their greatest entropy that discrete choices keep."""
 
 
 class SquashedPolicy(Network):
-    distribution = SquashedGaussian()
-
     def __init__(self, spec: TaskSpec, settings: LearnerSettings, dtype: torch.dtype) -> None:
-        super().__init__(spec, settings, dtype, 2 * spec.actions)
+        super().__init__(spec, settings, dtype, 2 * spec.numbers + spec.choices)
+        self.distribution = Factored(SquashedGaussian(), spec) if spec.groups else SquashedGaussian()
+
+    def outputs(self, inputs: Tensors) -> Tensor:
+        return masked(super().outputs(inputs), inputs.get(MASK))
 
 
 class Critics(nn.Module):
-    """Q-functions of a continuous action, evaluated together. They share an encoder."""
+    """Q-functions, evaluated together. They share an encoder.
+
+    An action's numbers are inputs. Each discrete choice adds an output of its own (Seyde et al. 2023), so the
+    policy's probabilities in place of its choices give the exact expectation.
+    """
 
     def __init__(self, inputs: Inputs, settings: LearnerSettings) -> None:
         super().__init__()
-        self._dtype, self._count = inputs.dtype, settings.critics
+        self._dtype, self._count, self._spec = inputs.dtype, settings.critics, inputs.spec
         self.encoder = encoder_for(inputs.shapes, settings.encoder, settings.convolutions)
-        *widths, last = self.encoder.features + inputs.spec.actions, *settings.hidden
+        *widths, last = self.encoder.features + inputs.spec.numbers, *settings.hidden
         self.layers = nn.ModuleList(MemberDense(self._count, *sizes) for sizes in itertools.pairwise([*widths, last]))
         self.norms = nn.ModuleList(
             PlainLayerNorm(width, inputs.dtype) if settings.layer_norm else nn.Identity() for width in settings.hidden
         )
         self.activation = activation(settings)
-        self.head = MemberDense(self._count, last, 1, gain=0.1)
+        self.head = MemberDense(self._count, last, 1 + inputs.spec.choices, gain=0.1)
 
     def forward(self, inputs: Tensors, actions: Tensor) -> Tensor:
         """Returns the values [critics, rows]."""
-        features = torch.cat([self.encoder.forward(inputs), actions], dim=1).to(self._dtype).expand(self._count, -1, -1)
+        numbers, choices = actions.split([self._spec.numbers, self._spec.choices], dim=1)
+        features = torch.cat([self.encoder.forward(inputs), numbers], dim=1).to(self._dtype).expand(self._count, -1, -1)
         for layer, norm in zip(self.layers, self.norms, strict=True):
             features = self.activation.forward(norm.forward(layer.forward(features)))
-        return self.head.forward(features.float()).squeeze(2)
+        outputs = self.head.forward(features.float())
+        return outputs[..., 0] + (outputs[..., 1:] * choices).sum(2) if self._spec.groups else outputs.squeeze(2)
 
 
 class SAC(OffPolicyLearner):
@@ -59,11 +70,17 @@ class SAC(OffPolicyLearner):
     def __init__(self, spec: TaskSpec, settings: LearnerSettings, seed: int) -> None:
         torch.manual_seed(seed)
         compute = Compute.choose(spec, settings.device, settings.precision, max(settings.hidden, default=0) >= WIDE)
-        self._actions = spec.actions
+        self._numbers = spec.numbers
+        # Numbers and choices have a temperature each, or the entropy of one would make up for the other's.
+        entropies = [settings.target_entropy * spec.numbers]
+        entropies += [CHOICE_ENTROPY * sum(map(math.log, spec.groups))] * bool(spec.groups)
+        self._target_entropies = torch.tensor(entropies, device=compute.device)
         self.policy = SquashedPolicy(spec, settings, compute.dtype).to(compute.device)
         self.critics = Critics(self.policy.inputs, settings).to(compute.device)
         self.targets = copy.deepcopy(self.critics).requires_grad_(False) if settings.target_network else self.critics
-        self.log_temperature = nn.Parameter(torch.tensor(math.log(settings.first_temperature), device=compute.device))
+        self.log_temperature = nn.Parameter(
+            torch.full_like(self._target_entropies, math.log(settings.first_temperature))
+        )
         self._critics_optimiser = Adam(self.critics.parameters())
         self._policy_optimiser = Adam([*self.policy.parameters(), self.log_temperature])
         super().__init__(
@@ -96,14 +113,13 @@ class SAC(OffPolicyLearner):
 
     def _draw(self, inputs: Tensors) -> tuple[Tensor, Tensor]:
         outputs = self.policy.outputs(inputs)
-        return self.policy.distribution.draw(outputs, torch.randn(len(outputs), self._actions, device=outputs.device))
+        return self.policy.distribution.draw(outputs, torch.randn(len(outputs), self._numbers, device=outputs.device))
 
     def _improve_policy(self, inputs: Tensors, temperature: Tensor, learning_rate: float) -> None:
         actions, log_probs = self._draw(inputs)
-        entropy = -log_probs.mean()
-        excess_entropy = entropy.detach() - self._settings.target_entropy * self._actions
-        soft_value = self.critics(inputs, actions).amin(0).mean() + temperature * entropy
-        temperature_loss = self.log_temperature * excess_entropy
+        entropy = -log_probs.mean(0)
+        soft_value = self.critics(inputs, actions).amin(0).mean() + temperature @ entropy
+        temperature_loss = self.log_temperature @ (entropy.detach() - self._target_entropies)
         self._policy_optimiser.minimise(temperature_loss - soft_value, learning_rate)
         self.log(policy_loss=soft_value.detach().neg, policy_gradient_norm=self._policy_optimiser.gradient_norm)
-        self.log(entropy=entropy.detach(), temperature=temperature, temperature_loss=temperature_loss.detach())
+        self.log(entropy=entropy.detach().sum, temperature=temperature[-1], temperature_loss=temperature_loss.detach())

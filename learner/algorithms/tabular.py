@@ -4,10 +4,10 @@ import torch
 from torch import Tensor, nn
 
 from learner.distributions import Greedy
-from learner.losses import q_target, select
+from learner.losses import masked, q_target, select
 from learner.off_policy import Minibatch, OffPolicyLearner
 from learner.settings import LearnerSettings
-from rayward_core.specs import WHOLE, TaskSpec
+from rayward_core.specs import MASK, WHOLE, TaskSpec
 from rayward_nets.compute import Compute
 from rayward_nets.inputs import Tensors
 
@@ -15,13 +15,18 @@ from rayward_nets.inputs import Tensors
 class QTable(nn.Module):
     distribution = Greedy()
     table: Tensor
+    ever_legal: Tensor | None
+    """It stands in for a mask that a caller leaves out, since an illegal action's value is never learned."""
 
     def __init__(self, spec: TaskSpec, *_: object) -> None:
         super().__init__()
         self.register_buffer("table", torch.zeros(spec.states, spec.actions))
+        self.register_buffer("ever_legal", torch.zeros_like(self.table, dtype=torch.bool) if spec.masked else None)
 
     def forward(self, observations: Tensors) -> Tensor:
-        return self.table[observations[WHOLE][:, 0]]
+        states = observations[WHOLE][:, 0]
+        usual = None if self.ever_legal is None else self.ever_legal[states]
+        return masked(self.table[states], observations.get(MASK, usual))
 
 
 class TabularQ(OffPolicyLearner):
@@ -40,5 +45,7 @@ class TabularQ(OffPolicyLearner):
         cells, cell_of_row = (states[WHOLE][:, 0] * self.q.table.shape[1] + actions).unique(return_inverse=True)
         errors = cell_of_row.bincount(weights * (targets - predictions)) / cell_of_row.bincount(weights)
         self.q.table.view(-1)[cells] += learning_rate * errors
+        if self.q.ever_legal is not None:
+            self.q.ever_legal.index_put_((states[WHOLE][:, 0],), states[MASK], accumulate=True)
         self.log(q_loss=lambda: 0.5 * (targets - predictions).square())
         return predictions, targets

@@ -14,7 +14,8 @@ from pathlib import Path
 import cloudpickle
 
 from rayward.config.schema import USER_CODE
-from rayward.supervisor.job import SHIPPED, Job, Surroundings
+from rayward.supervisor.job import Job
+from rayward.supervisor.surroundings import SHIPPED, Surroundings
 from rayward_core.errors import BadInputError
 from rayward_core.name_clashes import PACKAGES, ROOT, is_ours
 from rayward_core.user_code import Given, module_of, names_a_file

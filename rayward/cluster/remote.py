@@ -15,7 +15,8 @@ from rayward.runs.folder import RunFolder
 from rayward.runs.status import LIVE_STATES, Status, failed
 from rayward.server import client, links
 from rayward.server.display import Display, StopAsked
-from rayward.supervisor.job import ROLE_DEFAULTS, ROLE_VARIABLES, Job
+from rayward.supervisor.job import Job
+from rayward.supervisor.surroundings import ROLE_DEFAULTS, ROLE_VARIABLES
 from rayward_core.errors import RaywardError
 
 REFRESH_SECONDS = 0.5

@@ -1,6 +1,7 @@
 """All settings of a run, section by section, and their TOML form."""
 
 import dataclasses
+import itertools
 import operator
 import os
 import tomllib
@@ -116,6 +117,22 @@ class Config:
     def chunk(self) -> int:
         """The steps that an actor takes at a time, or for an on-policy algorithm, that all take in a round."""
         return self.actors.envs * self.actors.chunk_steps
+
+    def instances_of(self, actors: int) -> list[range]:
+        """The numbers of each actor's copies of the environment. On-policy actors share them, so some may have none."""
+        env, envs = self.env, self.actors.envs
+        if self.on_policy:
+            shares = np.array_split(range(min(envs, env.instances or envs)), actors)
+            counts = [min(len(share), env.per_process or envs) for share in shares]
+        else:
+            counts = [min(envs, env.per_process or envs, env.instances // self.actors.count or envs)] * actors
+        return [range(end - count, end) for count, end in zip(counts, itertools.accumulate(counts), strict=True)]
+
+    def check_instances(self, actors: int) -> None:
+        if 0 < self.env.instances < (needed := max(actors, self.instances_of(actors)[-1].stop)):
+            raise BadInputError(
+                f"{actors} actors need {needed} copies of the environment; env.instances allows {self.env.instances}"
+            )
 
     @property
     def replay_in_use(self) -> ReplaySettings:

@@ -1,17 +1,21 @@
 """From what the user asked for to a full, checked configuration."""
 
-import operator
 import os
 from typing import Any
 
 import gymnasium
 
+from actors.environments import family_for
+from actors.environments.atari import Atari
+from actors.survey import survey
 from actors.task import Task
 from learner.algorithms.table import ALGORITHMS
 from rayward.config import schema
 from rayward.config.presets import defaults_for
+from rayward.config.presets.reading import reading_for
 from rayward.config.schema import USER_CODE, Config
-from rayward.launch import inheritance
+from rayward.launch import inheritance, probe
+from rayward.launch.preflight import needs_of
 from rayward.runs.files import path_of
 from rayward_core.errors import BadInputError
 from rayward_core.settings import Layer
@@ -22,8 +26,11 @@ _TRUE_ANYWAY = {"learner.device": "cpu", "learner.precision": "fp32"}
 """An algorithm that has no choice of these does what they ask for."""
 
 
-def compose(env: Any, asked: Layer) -> tuple[Config, Task]:
-    """`env` is an environment or a TOML file. Later wins: the preset, what is inherited, the file, `asked`."""
+def compose(env: Any, asked: Layer, render: bool = False) -> tuple[Config, Task]:
+    """`env` is an environment or a TOML file. Later wins: the preset, what is inherited, the file, `asked`.
+
+    The environment's pictures are tried if the teacher needs them, or with `render`.
+    """
     asked = _anchored(_layer_of(env) | asked)
     draft = schema.build(asked)
     if not draft.env.id:
@@ -31,16 +38,19 @@ def compose(env: Any, asked: Layer) -> tuple[Config, Task]:
     if not draft.learns_reward and (draft.run.labels_from or draft.run.reward_from):
         raise BadInputError(f"--labels-from and --reward-from have no use with --reward {draft.run.reward}")
 
-    task = Task(draft.env)
-    inherited = inheritance.settings_from_sources(draft, task)
-    # A picture needs its convolutions, and an encoder of the user's wants each array by its name.
-    named = task.holds_pictures or bool(draft.learner.encoder)
-    reading = {"env.flatten": not named, "reward_model.encoder": draft.learner.encoder}
-    if task.holds_pictures and not task.spec.has_pictures:
-        task = _task_for(schema.build(reading | inherited | asked), task)
-    defaults = defaults_for(task, draft, asked.keys()) | reading | inherited
+    family = family_for(draft.env)
+    inherited = inheritance.settings_from_sources(draft, family.task_name)
+    family = family.under(schema.build({"env.action_masks": True} | inherited | asked).env)
+    render = render or needs_of(draft).pictures
+    is_settled = family.is_known or asked.keys() & probe.LIMITS
+    found, limits = (survey(family, render, thorough=True), {}) if is_settled else probe.probe(family, render)
+    reading = limits | reading_for(found, inherited | asked) | inherited
+    draft = schema.build(reading | asked)
+    defaults = defaults_for(Task(draft.env, found), draft, asked.keys()) | reading
     config = schema.build(defaults | asked)
-    task = _task_for(config, task)
+    if config.env.frame_size != draft.env.frame_size and isinstance(found.family, Atari):
+        found = survey(family_for(config.env), render, thorough=True)
+    task = Task(config.env, found)
 
     task.check_trainable()
     _check_algorithm(config, task)
@@ -59,15 +69,10 @@ def _layer_of(env: Any) -> Layer:
 
 def _anchored(asked: Layer) -> Layer:
     """Paths become absolute, so that they mean the same from any folder."""
-    draft = schema.build(asked)
-    code = {name: anchored(operator.attrgetter(name)(draft)) for name in USER_CODE if name in asked}
-    sources = {name: operator.attrgetter(name)(draft) for name in ("run.labels_from", "run.reward_from")}
-    paths = {name: str(path_of(source)) for name, source in sources.items() if source}
-    return asked | code | paths | {"run.ship": [str(path_of(path)) for path in draft.run.ship]}
-
-
-def _task_for(config: Config, earlier: Task) -> Task:
-    return earlier if config.env == earlier.settings else Task(config.env)
+    draft = schema.settings_of(schema.build(asked))
+    code = {name: anchored(draft[name]) for name in USER_CODE if name in asked}
+    paths = {name: str(path_of(draft[name])) for name in ("run.labels_from", "run.reward_from") if draft[name]}
+    return asked | code | paths | {"run.ship": [str(path_of(path)) for path in draft["run.ship"]]}
 
 
 def _check_algorithm(config: Config, task: Task) -> None:
@@ -75,7 +80,8 @@ def _check_algorithm(config: Config, task: Task) -> None:
     if ALGORITHMS[config.run.algo].actions not in (actions, "any"):
         others = ", ".join(key for key, other in ALGORITHMS.items() if other.actions in (actions, "any"))
         raise BadInputError(
-            f"{name} needs {ALGORITHMS[config.run.algo].actions} actions: this task takes --algo {others}"
+            f"{name} needs {ALGORITHMS[config.run.algo].actions} actions: this task has "
+            f"{task.spec.describe_actions()}, and takes --algo {others}"
         )
     if config.algorithm_name == "tabular" and not (task.spec.states and config.run.algo in ("dqn", "tabular")):
         raise BadInputError("learner.tabular needs unstacked Discrete observations and --algo dqn")
@@ -95,8 +101,9 @@ def _check_all_is_read(config: Config, usual: Config) -> None:
         ignored += ["actors.final_epsilon", "actors.epsilon_steps"]
     if config.reward_model.kind == "bayesian":
         ignored += [f"reward_model.{key}" for key in NETWORK_ONLY]
+    layers = [schema.settings_of(one) for one in (config, usual, schema.build({}))]
     for name in ignored:
-        value, *defaults = map(operator.attrgetter(name), (config, usual, schema.build({})))
+        value, *defaults = (layer[name] for layer in layers)
         if value not in defaults and value != _TRUE_ANYWAY.get(name):
             advice = "; with --set learner.tabular=false, DQN reads it" * (config.algorithm_name == "tabular")
             reader = f"{config.algorithm_name}{advice}" if not name.startswith("reward") else "a bayesian reward"

@@ -1,5 +1,6 @@
 """What a run takes from the labels or the reward that it starts with."""
 
+from actors.settings import READING, EnvSettings
 from actors.task import Task
 from rayward.config.schema import Config
 from rayward.runs import checkpoints, labels
@@ -20,14 +21,15 @@ def _sources(config: Config) -> dict[str, TaskRecord]:
     return sources
 
 
-def settings_from_sources(draft: Config, task: Task) -> Layer:
+def settings_from_sources(draft: Config, task_name: str) -> Layer:
     """A segment, and a reward fitted to it, mean what they did only if observations and ends are read as they were."""
     layer: Layer = {}
     for source in _sources(draft).values():
         layer |= {"env.ending": source.ending} if source.ending else {}
         layer |= {"env.frame_stack": source.spec.stack}
+        layer |= {f"env.{key}": source.reading.get(key, getattr(EnvSettings(), key)) for key in READING}
         layer |= {"env.flatten": source.spec.parts[0].name == WHOLE and not source.spec.has_pictures}
-        if source.hidden_boxes is not None and source.name == task.record.name:
+        if source.hidden_boxes is not None and source.name == task_name:
             layer["env.hidden_boxes"] = source.hidden_boxes
     if draft.run.reward_from:
         settings = RunFolder.open(draft.run.reward_from).read_config().reward_model

@@ -20,7 +20,8 @@ from rayward.server import links
 from rayward.server.client import local_status
 from rayward.server.display import Callback, Display, StopAsked
 from rayward.supervisor import local_ray, memory
-from rayward.supervisor.job import Job, Surroundings
+from rayward.supervisor.job import Job
+from rayward.supervisor.surroundings import Surroundings
 from rayward_core.errors import BadInputError, RaywardError, unknown
 from rayward_core.settings import Layer
 

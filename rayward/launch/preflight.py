@@ -19,16 +19,27 @@ from rayward_core.preferences import Needs
 from rayward_core.user_code import blaming
 
 
+def needs_of(config: Config) -> Needs:
+    """What the teacher has to see, if it is asked anything."""
+    return find_teacher(config.labeling.teacher).needs if config.asks_teacher and config.labeling.labels else Needs()
+
+
 def check(config: Config, task: Task, notices: Sequence[str] = ()) -> Job:
     """Checks what holds wherever the run goes."""
-    teacher = find_teacher(config.labeling.teacher)
-    needs = teacher.needs if config.asks_teacher and config.labeling.labels else Needs()
+    teacher, needs = find_teacher(config.labeling.teacher), needs_of(config)
     find_selector(config.labeling.selector)
     if config.run.reproducible and isinstance(teacher, Person) and needs.pictures:
         raise BadInputError("--reproducible needs a scripted --teacher, since no person answers the same way twice")
+    config.check_instances(config.actors.count)
     _check_torch_code(config, task)
     camera = _camera_for(task, teacher) if needs.pictures else None
-    job = Job(config, task, needs, camera, (*notices, *task.family.notices(task, config.learns_reward)))
+    job = Job(
+        config,
+        task,
+        needs,
+        camera,
+        (*notices, *task.measures.notices, *task.family.notices(task, config.learns_reward)),
+    )
     with blaming("packing the run's Python objects for its other processes"):
         cloudpickle.dumps(job)
     return job
@@ -56,8 +67,8 @@ def _camera_for(task: Task, teacher: Teacher) -> Camera:
             else ("the teacher", "mark it with @rayward.compares(pictures=False)")
         )
         raise BadInputError(
-            f"{who} needs clips to compare, but {error}. Let the environment take render_mode='rgb_array' "
-            f"and return a picture from render(), or {other}"
+            f"{who} needs clips to compare, but {error}. Let the environment return a picture from render(), "
+            f"as with render_mode='rgb_array', or {other}"
         ) from error
 
 

@@ -4,6 +4,8 @@ import contextlib
 import dataclasses
 import math
 
+from actors.environments import family_for
+from actors.survey import survey
 from actors.task import Task
 from rayward.config import schema
 from rayward.config.schema import Config
@@ -49,7 +51,7 @@ def plan(folder: RunFolder, changes: Layer) -> Job:
                 config = _with_labels_for_added_steps(before, config, extension)
             notices = _label_notices(before, config, extension)
 
-    task = Task(config.env)
+    task = Task(config.env, survey(family_for(config.env), preflight.needs_of(config).pictures))
     if checkpoints.file_of(folder, "policy").exists():
         task.check_unchanged(checkpoints.load(folder, "policy")[1])
     elif "task" in folder.read_record():

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import os
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,19 +13,26 @@ import gymnasium
 import numpy as np
 
 from actors.evaluation import evaluate
+from actors.instance import given_mask
+from actors.spaces.actions import flat_mask
+from actors.spaces.observations import Reader
 from actors.task import Task
 from learner.acting import NetworkPolicy
+from learner.algorithms.tabular import QTable
 from learner.distributions import Greedy
+from learner.losses import ILLEGAL
 from rayward.config.schema import Config
 from rayward.runs import checkpoints, objects
 from rayward.runs.folder import RunFolder
 from rayward.runs.outputs import Output
 from rayward_core.errors import BadInputError
 from rayward_core.experience import Episode
+from rayward_core.specs import MASK, Arrays
 from rayward_core.user_code import blaming
 from rayward_core.weights import Weights
 
 Code = Callable[..., Any] | str | None
+NO_MASK = "This policy learned with action masks, and with none may act illegally: call policy(observation, info)."
 
 
 @contextmanager
@@ -46,24 +54,51 @@ class Policy:
 
     def __init__(self, task: Task, network: NetworkPolicy) -> None:
         self.task, self.network = task, network
-        self._history = task.family.history_for_users(task.observations, task.spec.stack)
+        self._reader = task.family.reader_for_users(task)
+        self._repeats_left = 0
+        self._held_mask: np.ndarray | None = None
 
-    def __call__(self, observation: Any) -> Any:
-        return self.task.actions.decode(self.network(self.task.spec.joined(self._history.push(observation))))[0]
+    def __call__(self, observation: Any, info: dict[str, Any] | None = None, *, action_mask: Any = None) -> Any:
+        """A task that masks its actions needs the `info` that came with the observation, or the mask itself."""
+        mask = self._mask(observation, info, action_mask)
+        observations = self._observations(self._reader, observation, mask)
+        if not self._repeats_left or not np.array_equal(mask, self._held_mask):  # type: ignore[arg-type]
+            self._held, self._held_mask = self.network(observations), mask
+            self._repeats_left = self.task.settings.action_repeat
+        self._repeats_left -= 1
+        return self.task.actions.decode(self._held)[0]
 
     def reset(self) -> None:
-        """Call it between episodes. A policy that stacks frames forgets them."""
-        self._history.reset()
+        """Call it between episodes. A policy that stacks frames or repeats actions forgets them."""
+        self._reader.reset()
+        self._repeats_left = 0
 
-    def q_values(self, observation: Any) -> np.ndarray:
-        """The learned value of each action, in the order of the action space. It counts as no step of the episode."""
+    def q_values(self, observation: Any, info: dict[str, Any] | None = None, *, action_mask: Any = None) -> np.ndarray:
+        """The learned value of each action, in the order of the action space, and -inf for an illegal one.
+
+        It counts as no step of the episode.
+        """
         if not isinstance(self.network.network.distribution, Greedy):
             raise BadInputError("only a DQN policy has Q-values")
-        return self.network.outputs(self.task.spec.joined(copy.copy(self._history).push(observation)))[0].numpy()
+        mask = self._mask(observation, info, action_mask)
+        values = self.network.outputs(self._observations(copy.copy(self._reader), observation, mask))[0].numpy()
+        return np.where(values > ILLEGAL / 2, values, -np.inf)
 
-    def make_env(self, render: bool = False) -> gymnasium.Env:
+    def _mask(self, observation: Any, info: dict[str, Any] | None, given: Any) -> np.ndarray | None:
+        if not self.task.spec.masked:
+            return None
+        given = given_mask(observation, info) if given is None else given
+        if given is None and not isinstance(self.network.network, QTable):
+            warnings.warn(NO_MASK, stacklevel=3)
+        return None if given is None else flat_mask(given)
+
+    def _observations(self, reader: Reader, observation: Any, mask: np.ndarray | None) -> Arrays:
+        arrays = self.task.spec.joined(reader.push(observation, mask))
+        return {name: array for name, array in arrays.items() if name != MASK or mask is not None}
+
+    def make_env(self, render: bool = False, instance: int = 0) -> gymnasium.Env:
         """The real task, with its true, unclipped reward. With `render`, its `render()` returns pictures."""
-        return self.task.family.for_users(self.task.make(render), self.task.spec.stack)
+        return self.task.family.for_users(self.task.make(render, instance), self.task.spec.stack)
 
     def play(self, episodes: int, seed: int = 0) -> list[Episode]:
         """Plays greedy episodes, on the seeds from `seed` up."""

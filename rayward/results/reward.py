@@ -10,9 +10,8 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from actors.spaces.actions import Actions, DiscreteActions
 from actors.spaces.leaves import Vector
-from actors.spaces.observations import History, Observations
+from actors.spaces.observations import History, Reader
 from rayward.results.policy import Code, restored
 from rayward.runs.labels import LabelledPair
 from rayward_core.errors import BadInputError
@@ -21,26 +20,30 @@ from rayward_core.specs import TaskSpec
 from reward_model.offline import fit_best
 from reward_model.predictor import RewardPredictor
 
+Encode = Callable[[Any], np.ndarray]
+
 
 class Reward:
     """Call it with an observation and the action taken on it, for the reward that the agent was paid."""
 
-    def __init__(self, predictor: RewardPredictor, history: History, actions: Actions) -> None:
-        self.predictor, self._history, self._actions = predictor, history, actions
+    def __init__(self, predictor: RewardPredictor, reader: Reader, encode: Encode, repeat: int = 1) -> None:
+        self.predictor, self._reader, self._encode, self._repeat = predictor, reader, encode, repeat
 
     def __call__(self, observation: Any, action: Any = None) -> float:
-        return self._pay(self._history.push(observation), action)
+        return self._pay(self._reader.push(observation), action)
 
     def reset(self) -> None:
         """Call it between episodes. A reward that stacks frames forgets them."""
-        self._history.reset()
+        self._reader.reset()
 
     def _pay(self, frames: np.ndarray, action: Any) -> float:
-        return float(self.predictor.rewards(frames, np.array([len(frames) - 1]), self._actions.encode(action)[None])[0])
+        """The reward for a repeated action is spread over its steps."""
+        rewards = self.predictor.rewards(frames, np.array([len(frames) - 1]), self._encode(action)[None])
+        return float(rewards[0]) / self._repeat
 
     def wrap(self, env: gymnasium.Env) -> gymnasium.Env:
         """The environment, paying this reward. Its own goes to `info["env_reward"]`."""
-        return _Paying(env, copy.copy(self._history), self._pay)
+        return _Paying(env, copy.copy(self._reader), self._pay)
 
     def preference(self, pairs: np.ndarray | list[LabelledPair]) -> np.ndarray:
         """For each pair, the probability that the second is preferred.
@@ -60,19 +63,19 @@ class Reward:
 
 
 class _Paying(gymnasium.Wrapper):
-    def __init__(self, env: gymnasium.Env, history: History, pay: Callable[..., float]) -> None:
+    def __init__(self, env: gymnasium.Env, reader: Reader, pay: Callable[..., float]) -> None:
         super().__init__(env)
-        self._history, self._pay = history, pay
+        self._reader, self._pay = reader, pay
 
     def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(**kwargs)
-        self._history.reset()
-        self._seen = self._history.push(observation)
+        self._reader.reset()
+        self._seen = self._reader.push(observation)
         return observation, info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         observation, own, terminated, truncated, info = self.env.step(action)
-        reward, self._seen = self._pay(self._seen, action), self._history.push(observation)
+        reward, self._seen = self._pay(self._seen, action), self._reader.push(observation)
         return observation, reward, terminated, truncated, info | {"env_reward": own}
 
 
@@ -81,7 +84,7 @@ def load_reward(run: str | os.PathLike[str], *, env: Code = None, encoder: Code 
     with restored(run, "reward", env=env, encoder=encoder) as (config, task, weights):
         predictor = RewardPredictor(task.spec, config.reward_model)
         predictor.load(weights)
-    return Reward(predictor, task.family.history_for_users(task.observations, task.spec.stack), task.actions)
+    return Reward(predictor, task.family.reader_for_users(task), task.actions.encode, config.env.action_repeat)
 
 
 def fit_reward(pairs: ArrayLike, choices: ArrayLike, seed: int = 0) -> Reward:
@@ -98,7 +101,8 @@ def fit_reward(pairs: ArrayLike, choices: ArrayLike, seed: int = 0) -> Reward:
     with torch.random.fork_rng(devices=[]):
         predictor = fit_best(_spec_of(array), comparisons, seed)
     features = Vector(gymnasium.spaces.Box(-np.inf, np.inf, array.shape[3:]), ())
-    return Reward(predictor, History(Observations([features]), 1), DiscreteActions([None]))
+    reader = Reader(lambda observation, _: features.encode(features.read(observation), np)[0], History(1))
+    return Reward(predictor, reader, lambda _: np.array(0, np.int32))
 
 
 def _checked_pairs(pairs: Any) -> np.ndarray:

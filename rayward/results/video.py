@@ -23,6 +23,11 @@ LONGEST_ANIMATION_SECONDS = 60
 """Its pictures are all in memory at once."""
 
 
+def check_kind(kind: str) -> None:
+    if kind not in (*CODECS, *ANIMATIONS):
+        raise unknown("kind of video", kind, (*CODECS, *ANIMATIONS))
+
+
 def film(
     task: Task,
     choose: Choose,
@@ -33,23 +38,34 @@ def film(
     seconds: float = LONGEST_ANIMATION_SECONDS,
 ) -> None:
     """It plays in real time. `seconds` cuts an animation short."""
-    if kind not in (*CODECS, *ANIMATIONS):
-        raise unknown("kind of video", kind, (*CODECS, *ANIMATIONS))
-    with task.make(render=True) as env:
-        every = math.ceil(steps_per_second(env) / MOST_FRAMES_PER_SECOND)
-        rate = steps_per_second(env) / every
+    check_kind(kind)
+    with task.instances(render=True) as (instance,):
+        speed = steps_per_second(instance.env) / task.settings.action_repeat
+        every = math.ceil(speed / MOST_FRAMES_PER_SECOND)
 
         def pictures() -> Iterator[np.ndarray]:
             with blaming("rendering"):
-                for _ in itertools.islice(play(task, env, choose, seed), 0, None, every):
-                    yield photograph(env)[..., ::-1]
+                for _ in itertools.islice(play(task, instance, choose, seed), 0, None, every):
+                    yield photograph(instance.env)[..., ::-1]
 
-        if kind in CODECS:
-            _encode(pictures(), rate, file, kind, comment)
-        else:
-            first, *rest = map(Image.fromarray, itertools.islice(pictures(), math.ceil(seconds * rate)))
-            comments = {"comment": comment} if kind == "gif" else {"xmp": comment.encode()}
-            first.save(file, kind, save_all=True, append_images=rest, duration=round(1000 / rate), loop=0, **comments)
+        write(pictures(), speed / every, file, kind, comment, seconds)
+
+
+def write(
+    pictures: Iterator[np.ndarray],
+    rate: float,
+    file: IO[bytes],
+    kind: str,
+    comment: str,
+    seconds: float = LONGEST_ANIMATION_SECONDS,
+) -> None:
+    """The pictures are in RGB, and come at `rate` a second."""
+    if kind in CODECS:
+        _encode(pictures, rate, file, kind, comment)
+    else:
+        first, *rest = map(Image.fromarray, itertools.islice(pictures, math.ceil(seconds * rate)))
+        comments = {"comment": comment} if kind == "gif" else {"xmp": comment.encode()}
+        first.save(file, kind, save_all=True, append_images=rest, duration=round(1000 / rate), loop=0, **comments)
 
 
 def _encode(pictures: Iterator[np.ndarray], rate: float, file: IO[bytes], kind: str, comment: str) -> None:

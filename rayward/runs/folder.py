@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from rayward.config.schema import Config
     from rayward_core.settings import Layer
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 STALE_SECONDS = 30
 
 

@@ -1,8 +1,9 @@
 """The actors and the learner, whichever way experience gets from the ones to the other."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from actors.actor import ActorReport
@@ -44,6 +45,10 @@ class AgentFlow(ABC):
         self.info_keys: list[str] = []
         """These keys of the episodes' last infos become metrics."""
         self.policy_lag = 0
+        self.failures, self.last_failure = 0, ""
+        """They count the environments that were made again, and give the latest cause."""
+        self._open: dict[Worker, range] = {}
+        self._closing: set[Worker] = set()
         self.scale()
 
     @abstractmethod
@@ -58,10 +63,39 @@ class AgentFlow(ABC):
         """Moves towards `counters.actors`. An actor is removed only once it has handed in its work."""
         while len(self.actors) < self._counters.actors:
             self.actors.append(self._group.add(roles.actor))
-        for actor in self.actors[self._counters.actors :]:
-            if not (actor.in_flight and actor.process):
-                self.actors.remove(actor)
-                self._group.remove(actor)
+        self.close(self.actors[self._counters.actors :])
+        while len(self.actors) > self._counters.actors and not self.is_at_work(self.actors[-1]):
+            self._open.pop(self.actors[-1], None)
+            self._group.remove(self.actors.pop())
+
+    @staticmethod
+    def is_at_work(actor: Worker) -> bool:
+        return bool(actor.in_flight and actor.process)
+
+    @abstractmethod
+    def sharing(self) -> dict[Worker, range]:
+        """The actors that are to play, each with the numbers of its copies of the environment."""
+
+    def players(self) -> dict[Worker, range]:
+        """As `sharing`, but nobody plays until all have closed the copies that are no longer theirs."""
+        sharing = self.sharing()
+        self.close([actor for actor, numbers in self._open.items() if sharing.get(actor) != numbers])
+        if any(self.is_at_work(actor) for actor in self._closing):
+            return {}
+        self._open |= sharing
+        return sharing
+
+    def close(self, actors: Iterable[Worker]) -> None:
+        """Has them close their copies, once they have handed in their work."""
+        for actor in actors:
+            if actor in self._open and actor not in self._closing:
+                self._closing.add(actor)
+                closed = functools.partial(self._closed, actor)
+                actor.call("close", then=closed, lost=closed)
+
+    def _closed(self, actor: Worker, _: None = None) -> None:
+        self._closing.discard(actor)
+        self._open.pop(actor, None)
 
     def restore_learner(self) -> None:
         self.policy = None
@@ -70,11 +104,13 @@ class AgentFlow(ABC):
             self.report = LearnerReport(self.learner_state["updates"].item())
             self.policy = self.learner.send("weights") if self.report.updates else None
 
-    def _learning_rate(self) -> float:
+    def learning_rate(self) -> float:
         return schedule.learning_rate(self._config, self._counters.steps, self._counters.extension)
 
     def _note(self, report: ActorReport, candidates: Ref, orders: TeachingOrders) -> None:
         self.episodes.extend(report.episodes)
+        if report.failures:
+            self.failures, self.last_failure = self.failures + len(report.failures), report.failures[-1]
         keys = dict.fromkeys([*self.info_keys, *(key for episode in report.episodes for key in episode.info)])
         self.info_keys = list(keys)[:MOST_INFO_METRICS]
         if report.predicted_reward is not None:

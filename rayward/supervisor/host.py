@@ -10,8 +10,9 @@ import cloudpickle
 import numpy as np
 import ray
 
+from actors.watchdog import watchdog
 from rayward.runs.status import Process
-from rayward.supervisor.job import Surroundings
+from rayward.supervisor.surroundings import Surroundings
 from rayward.supervisor.workers import Build
 from rayward_core.errors import RaywardError
 from rayward_core.streams import forgive_standard_streams
@@ -27,6 +28,7 @@ class Host:
     def start(self, build: Build, surroundings: Surroundings, job: bytes, name: str, number: int) -> Any:
         self._name = name
         forgive_standard_streams()
+        watchdog.may_exit = True
         # The job may name the user's modules, so it is unpacked only once they can be found.
         surroundings.enter()
         unpacked = cloudpickle.loads(job)

@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 from rayward.runs.files import replacing
-from rayward.supervisor.job import ROLE_DEFAULTS, ROLE_VARIABLES
+from rayward.supervisor.surroundings import ROLE_DEFAULTS, ROLE_VARIABLES
 
 _PR_SET_CHILD_SUBREAPER = 36
 LONGEST_TEMPORARY_FOLDER = 20

@@ -21,11 +21,12 @@ from rayward.runs.status import Status, describe, failed
 from rayward.server import serving
 from rayward.supervisor import local_ray
 from rayward.supervisor.gauges import Gauges
-from rayward.supervisor.job import Job, Surroundings
+from rayward.supervisor.job import Job
 from rayward.supervisor.metrics import MetricsLog
 from rayward.supervisor.placement import ClusterPlacement, Placement
 from rayward.supervisor.ray_workers import RayWorkers
 from rayward.supervisor.run import Run
+from rayward.supervisor.surroundings import Surroundings
 from rayward_core import threads
 from rayward_core.errors import RaywardError
 from rayward_core.streams import forgive_standard_streams

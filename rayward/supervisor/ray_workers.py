@@ -11,8 +11,9 @@ import ray
 from ray.exceptions import ObjectLostError, RayError, RayTaskError
 
 from rayward.supervisor.host import Host, RoleError
-from rayward.supervisor.job import Job, Surroundings
+from rayward.supervisor.job import Job
 from rayward.supervisor.placement import Placement
+from rayward.supervisor.surroundings import Surroundings
 from rayward.supervisor.timetable import Timetable
 from rayward.supervisor.workers import Build, Call, Ref, Worker, nothing
 from rayward_core.errors import RaywardError

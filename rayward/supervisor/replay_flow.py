@@ -10,7 +10,7 @@ from rayward.supervisor.agent_flow import AgentFlow, TeachingOrders
 from rayward.supervisor.job import Job
 from rayward.supervisor.pacer import Counters, Grants
 from rayward.supervisor.replay import Replay
-from rayward.supervisor.workers import Ref, WorkerGroup
+from rayward.supervisor.workers import Ref, Worker, WorkerGroup
 from replay_server.routing import choose_shard
 
 BATCHES_IN_FLIGHT = 2
@@ -27,13 +27,17 @@ class ReplayFlow(AgentFlow):
         self._rng = np.random.default_rng(job.config.seed("routing"))
         self._next_shard = itertools.cycle(range(job.config.replay.shards))
 
+    def sharing(self) -> dict[Worker, range]:
+        actors = self.actors[: self._counters.actors]
+        return dict(zip(actors, self._config.instances_of(len(actors)), strict=True))
+
     def collect(self, grants: Grants, orders: TeachingOrders) -> bool:
         """Gives a chunk to an idle actor, if the pacer allows it and the shards keep up."""
         counters, steps, updates = self._counters, grants.steps, self.report.updates
         if not steps or max(shard.in_flight for shard in self.replay.shards) >= CHUNKS_WAITING_PER_SHARD:
             return False
         actor = next((actor for actor in self.actors[: counters.actors] if not actor.in_flight), None)
-        if not actor:
+        if not (actor and (instances := self.players().get(actor))):
             return False
 
         def settled(stored: bool) -> None:
@@ -47,7 +51,7 @@ class ReplayFlow(AgentFlow):
             self.replay.update(next(self._next_shard), "add", chunk, then=settled)
             self._note(report, candidates, orders)
 
-        assignment = Assignment(steps, counters.steps_granted, orders.segments)
+        assignment = Assignment(steps, counters.steps_granted, orders.segments, instances)
         counters.steps_granted += steps
         actor.call(
             "collect",
@@ -82,7 +86,7 @@ class ReplayFlow(AgentFlow):
             counters.samples_granted -= rows
             self._group.ping(shard)
 
-        self.learner.call("learn", batch, self._learning_rate(), kept=2, then=learned, lost=lost, size=rows)
+        self.learner.call("learn", batch, self.learning_rate(), kept=2, then=learned, lost=lost, size=rows)
         return True
 
     def _most_rows(self) -> int:

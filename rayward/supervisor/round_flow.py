@@ -1,14 +1,12 @@
 """For on-policy algorithms: rounds of a fixed size under one policy and one reward model, straight to the learner."""
 
-import numpy as np
-
 from actors.actor import Assignment
 from learner.reports import LearnerReport
 from rayward.supervisor.agent_flow import AgentFlow, TeachingOrders
 from rayward.supervisor.job import Job
 from rayward.supervisor.pacer import Counters, Grants
 from rayward.supervisor.replay import Replay
-from rayward.supervisor.workers import Ref, WorkerGroup
+from rayward.supervisor.workers import Ref, Worker, WorkerGroup
 
 
 class RoundFlow(AgentFlow):
@@ -43,22 +41,25 @@ class RoundFlow(AgentFlow):
 
         if learning:
             counters.begin_learning()
-        work = ("learn", self._learning_rate()) if learning else ("observe",)
+        work = ("learn", self.learning_rate()) if learning else ("observe",)
         self.learner.call(*work, *chunks, kept=1, then=done, lost=lost, size=steps)
         return True
 
-    def _share_out(self, steps: int, orders: TeachingOrders) -> list[Ref]:
+    def sharing(self) -> dict[Worker, range]:
         """The round's environments go to the actors that have started, as evenly as they can."""
         actors = [actor for actor in self.actors[: self._counters.actors] if actor.process]
-        envs = self._config.actors.envs
-        steps_of_env = steps // envs + (np.arange(envs) < steps % envs)
-        chunks = []
-        for actor, share in zip(actors, np.array_split(steps_of_env, len(actors) or 1), strict=False):
-            if own := int(share.sum()):
+        shares = zip(actors, self._config.instances_of(len(actors) or 1), strict=False)
+        return {actor: instances for actor, instances in shares if instances}
+
+    def _share_out(self, steps: int, orders: TeachingOrders) -> list[Ref]:
+        players, chunks = self.players(), []
+        envs = sum(map(len, players.values()))
+        for actor, instances in players.items():
+            if own := sum(steps // envs + (number < steps % envs) for number in instances):
                 segments = -(-orders.segments * own // steps)
                 chunk, _ = actor.call(
                     "collect",
-                    Assignment(own, self._counters.steps, segments, len(share)),
+                    Assignment(own, self._counters.steps, segments, instances),
                     self.policy,
                     orders.reward,
                     kept=2,

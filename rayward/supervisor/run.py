@@ -1,5 +1,6 @@
 """One training run: hands out the pacer's grants until it is finished or stopped."""
 
+import contextlib
 import functools
 import math
 import re
@@ -9,6 +10,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
+from actors.evaluation import preview_steps
 from labeling.desk import Desk
 from rayward.runs import checkpoints
 from rayward.runs.folder import RunFolder
@@ -22,13 +24,17 @@ from rayward.supervisor.pacer import Counters, Grants, pace
 from rayward.supervisor.replay_flow import ReplayFlow
 from rayward.supervisor.round_flow import RoundFlow
 from rayward.supervisor.teaching_flow import TeachingFlow
-from rayward.supervisor.workers import Ref, WorkerGroup
+from rayward.supervisor.workers import Ref, Worker, WorkerGroup
+from rayward_core.errors import RaywardError
 from rayward_core.experience import Episode, success_rate
 from rayward_core.preferences import Clip
 from rayward_core.weights import Weights
 from reward_model.reports import FitReport
 
+CLOSING_SECONDS = 30
 PREVIEW_SECONDS = 15
+STEPS_PER_PREVIEWED_STEP = 10
+"""A preview takes a copy of the environment from training, and cuts its episode off."""
 ONLY_TIES = (
     'Every label so far is a tie or "can\'t tell", so there is nothing to learn from. The agent plays at random, '
     "and most of the label budget is kept until the teacher prefers something."
@@ -54,18 +60,33 @@ class Run:
         self._learning_began: tuple[float, int] | None = None
         self._last_dispatch = time.monotonic()
         self._evaluation: list[Episode] | None = None
-        self._previewed: tuple[float, Ref] = (-math.inf, None)
+        self._previewed: tuple[float, float, Ref] = (-math.inf, -math.inf, None)
         self.preview: tuple[int, Clip] | None = None
         """The agent's latest behaviour for labellers to watch, with the step that it is from."""
         self.log_line = ""
         """This goes to the learner's log."""
 
     def scale(self, actors: int) -> None:
+        self._config.check_instances(actors)
         self._group.check_room(actors)
         self._counters.actors = actors
 
     def train(self, watch: Callable[[int], None]) -> bool:
         """Returns whether the run came to its end. Either way it is saved. `watch` is told the steps as they rise."""
+        try:
+            return self._train(watch)
+        finally:
+            self._close_environments()
+
+    def _close_environments(self) -> None:
+        """A run that has failed closes them too, and its first error is the one that counts."""
+        self._agent.close(self._agent.actors)
+        deadline = time.monotonic() + max(CLOSING_SECONDS, self._config.env.step_timeout)
+        while any(map(self._agent.is_at_work, self._agent.actors)) and time.monotonic() < deadline:
+            with contextlib.suppress(RaywardError):
+                self._group.settle(POLL_SECONDS)
+
+    def _train(self, watch: Callable[[int], None]) -> bool:
         while not self._stop.is_set():
             self._dispatch()
             if self._grants.finished and not any(worker.in_flight and worker.process for worker in self._group.workers):
@@ -110,29 +131,45 @@ class Run:
         self._load.note(shares, totals, self._counters.steps)
 
     def _preview(self) -> bool:
-        when, policy = self._previewed
-        actor, step = self._agent.actors[0], self._counters.steps
+        (when, step_then, policy), step = self._previewed, self._counters.steps
         news = self._counters.labellers and self._agent.policy is not None and self._agent.policy is not policy
-        if not news or actor.in_flight or time.monotonic() - when < PREVIEW_SECONDS:
+        if not (news and self._job.camera) or time.monotonic() - when < PREVIEW_SECONDS:
             return False
-        self._previewed = time.monotonic(), self._agent.policy
-        actor.call("preview", self._agent.policy, then=lambda clip: setattr(self, "preview", clip and (step, clip)))
+        actor, instances = next(iter(self._agent.players().items()), (None, range(0)))
+        gap = max(STEPS_PER_PREVIEWED_STEP * preview_steps(self._job.camera), 2 * self._job.task.episode_limit)
+        if not actor or actor.in_flight or step - step_then < gap:
+            return False
+        self._previewed = time.monotonic(), step, self._agent.policy
+
+        def keep(clip: Clip | None) -> None:
+            self.preview = (step, clip) if clip else self.preview
+
+        actor.call("preview", self._agent.policy, instances[0], then=keep)
         return True
 
     def _evaluate(self, weights: Weights) -> bool:
         """Returns whether it came to its end; a stop request cuts it short, and then there is no score."""
         seeds = [self._config.seed("evaluation", index) for index in range(self._config.run.eval_episodes)]
-        parts = min(len(seeds), max(1, sum(bool(actor.process) for actor in self._agent.actors)))
+        parts = min(len(seeds), max(1, sum(bool(actor.process) for actor in self._agent.sharing())))
         waiting, policy = [seeds[part::parts] for part in range(parts)], self._group.put(weights)
         episodes: list[Episode] = []
+
+        def play(actor: Worker, instances: range, share: list[int], played: list[Episode] | None = None) -> None:
+            if played is not None:
+                episodes.extend(played)
+            elif not self._stop.is_set():
+                go_on = functools.partial(play, actor, instances, share)
+                actor.call("evaluate", policy, share, instances, then=go_on, lost=lambda: waiting.append(share))
+
+        players: dict[Worker, range] = {}
         while len(episodes) < len(seeds):
             if self._stop.is_set():
                 return False
-            for actor in self._agent.actors:
+            # Sharing the copies out anew would close some in the middle of their episodes.
+            players = players or self._agent.players()
+            for actor, instances in players.items():
                 if waiting and not actor.in_flight:
-                    share = waiting.pop()
-                    again = functools.partial(waiting.append, share)
-                    actor.call("evaluate", policy, share, then=episodes.extend, lost=again)
+                    play(actor, instances, waiting.pop())
             self._group.settle(POLL_SECONDS)
         self._evaluation = episodes
         return True
@@ -188,6 +225,7 @@ class Run:
             "processes": [worker.process for worker in workers if worker.process],
             "notices": [
                 *self._tie_notice(),
+                *[f"The environment has been made again, after it raised {agent.last_failure}"] * bool(agent.failures),
                 *self._group.notices(),
                 *filter(None, [self._checkpointer.trouble]),
                 *(self._teaching.notices() if self._teaching else ()),
@@ -195,8 +233,8 @@ class Run:
         }
 
     def _open_metrics(self, episodes: list[Episode]) -> dict[str, float]:
-        rate = schedule.learning_rate(self._config, self._counters.steps, self._counters.extension)
-        metrics: dict[str, float | None] = {"learning_rate": rate, **self._agent.report.metrics}
+        metrics: dict[str, float | None] = {"learning_rate": self._agent.learning_rate(), **self._agent.report.metrics}
+        metrics["env_failures"] = self._agent.failures or None
         if self._teaching and self._teaching.function:
             metrics["teacher_failures"] = self._teaching.function.failures
         for key in list(self._agent.info_keys):

@@ -23,9 +23,9 @@ class NetworkEnsemble(RewardEnsemble):
             encoder_for(self.inputs.shapes, settings.encoder, settings.convolutions, self._after) for _ in range(count)
         ]
         self.encoders, width = nn.ModuleList(encoders), encoders[0].features
-        self._by_output = settings.sees_actions and settings.action_outputs and not spec.continuous
-        self._by_input = settings.sees_actions and not self._by_output
-        widths = [width + spec.actions * self._by_input, *settings.hidden, 1 + spec.actions * self._by_output]
+        self._outputs = spec.choices * settings.sees_actions * settings.action_outputs
+        self._action_width = spec.actions * settings.sees_actions - self._outputs
+        widths = [width + self._action_width, *settings.hidden, 1 + self._outputs]
         self.layers = nn.ModuleList(MemberDense(settings.members, *sizes) for sizes in itertools.pairwise(widths))
 
     def _after(self, filters: int) -> nn.Module:
@@ -45,17 +45,18 @@ class NetworkEnsemble(RewardEnsemble):
         else:
             own = split(inputs, actions.shape[1]) if len(actions) > 1 else [inputs] * members
             features = torch.stack([encoder(seen) for encoder, seen in zip(self.encoders, own, strict=True)])
-        if self._by_input:
-            chosen = self._action_inputs(actions).to(features.dtype)
-            features = torch.cat([features, chosen.expand(members, -1, -1)], dim=2)
+        chosen = self._action_inputs(actions)
+        if self._action_width:
+            seen = chosen[..., : self._action_width].to(features.dtype)
+            features = torch.cat([features, seen.expand(members, -1, -1)], dim=2)
         *hidden, last = self.layers
         for layer in hidden:
             features = functional.leaky_relu_(layer(features))
         outputs = last(features.float())
-        if not self._by_output:
+        if not self._outputs:
             return outputs.squeeze(2)
         # The first output is shared, so what doesn't depend on the action is learned once.
-        return outputs[..., 0] + outputs.gather(2, 1 + actions.long().expand(members, -1).unsqueeze(2)).squeeze(2)
+        return outputs[..., 0] + (outputs[..., 1:] * chosen[..., -self._outputs :]).sum(2)
 
     def squared_weights(self) -> Tensor:
         """Returns each member's sum of squared weights, biases aside."""

@@ -13,7 +13,7 @@ from actors.spaces.leaves import shrink
 from actors.task import Task
 from rayward.launch import preflight
 from rayward.launch.compose import compose
-from rayward.supervisor.job import ROLE_DEFAULTS
+from rayward.supervisor.surroundings import ROLE_DEFAULTS
 from rayward_core.errors import BadInputError
 from tests.support import samples, sights
 

@@ -18,6 +18,9 @@ from rayward.supervisor.metrics import MetricsLog
 from rayward.supervisor.run import Run
 from rayward.supervisor.workers import Worker, WorkerGroup
 
+UNPROBED = {"env.per_process": 0}
+"""The trial of copies takes a second, for a process of its own."""
+
 
 class InlineWorkers(WorkerGroup):
     """Calls are carried out at once, and their callbacks come in order. A reference is its value."""
@@ -62,7 +65,7 @@ class InlineWorkers(WorkerGroup):
 
 def train_inline(env, out, settings):
     """Returns the summary, and leaves a run folder as `rayward.train` does."""
-    job = preflight.check(*compose(env, {"learner.threads": 1, "run.keep_replay": False} | settings))
+    job = preflight.check(*compose(env, {"learner.threads": 1, "run.keep_replay": False} | UNPROBED | settings))
     return _run(job, create_run(job, out, time.time()))
 
 

@@ -1,6 +1,7 @@
 """Defaults that follow from the preset and the task. Whatever the user sets goes over them.
 
-A preset is the rules of fast.toml, then the defaults of the task's family, those of vectors.py, and its own file.
+A preset is the rules of fast.toml, then the defaults of the task's family, those of vectors.py, and last its own
+file, or for `fast`, those of slow.py.
 """
 
 import os
@@ -12,7 +13,7 @@ from typing import Any
 from actors.task import Task
 from labeling.teachers import HUMAN
 from learner.algorithms.table import ALGORITHMS
-from rayward.config.presets import vectors
+from rayward.config.presets import slow, vectors
 from rayward.config.schema import Config, build, flatten, settings_of
 from rayward_core.settings import Layer
 
@@ -32,7 +33,7 @@ def defaults_for(task: Task, draft: Config, asked: Collection[str]) -> Layer:
         "data": ALGORITHMS[algo].data,
         "actions": "continuous" if task.spec.continuous else "discrete",
         "pictures": task.spec.has_pictures,
-        "slow": task.is_slow,
+        "grids": task.settings.grids,
         "task": task.record.name,
     }
     rounds = facts["data"] == "rounds"
@@ -48,15 +49,17 @@ def defaults_for(task: Task, draft: Config, asked: Collection[str]) -> Layer:
     if preset != "fast":
         layer |= _rules(preset, facts)
     else:
-        layer |= _for_a_person(layer | given) if draft.asks_teacher and not task.is_slow else {}
+        has_person = draft.asks_teacher and draft.labeling.teacher == HUMAN
+        if task.is_slow:
+            layer |= slow.for_a_slow_task(task, layer, rounds, has_person)
+        elif has_person:
+            layer |= _for_a_person(layer | given)
         layer |= vectors.for_few_labels(task, layer, given) if has_vectors else {}
     return layer | {"learner.threads": min(layer["learner.threads"], os.cpu_count() or 1)}
 
 
 def _for_a_person(settings: Layer) -> Layer:
     """The agent can take thousands of steps while a person judges one pair."""
-    if settings["labeling.teacher"] != HUMAN:
-        return {}
     usual, earned = settings["run.steps"], STEPS_PER_ANSWER * settings["labeling.labels"]
     return {"run.steps": min(MOST_LENGTHENING * usual, max(usual, earned))}
 

@@ -6,7 +6,10 @@ from actors.task import Task
 from rayward_core.settings import Layer
 from reward_model.settings import NETWORK_ONLY
 
-MOST_STEPS = 600_000
+MOST_STEPS, MOST_STEPS_WITH_FALLS = 1_500_000, 1_000_000
+MOST_EPISODES = 2000
+MOST_SAMPLES, MOST_SAMPLES_WITH_FALLS = 24e6, 20e6
+MOST_REPLAY = 600_000
 FEW_ACTIONS = 2
 MOST_ACTIONS_FOR_ONE_CRITIC = 3
 """A second critic's caution keeps a body with many joints from a fall. It keeps a hopper from finding its hop."""
@@ -17,6 +20,7 @@ SECONDS_TO_A_FALL = (0.8, 2.0)
 """An agent must look this far ahead to mind a fall, and gains nothing by looking further."""
 LONGEST_RETURN_SECONDS = 0.08
 LONGEST_SEGMENT = 200
+LONGEST_CLIP_SECONDS = 6
 FITS = 50
 RECENT_SHARE = 1 / 30
 MOST_BAYESIAN_FEATURES = 512
@@ -44,34 +48,38 @@ def for_dqn(task: Task) -> Layer:
     return steady | {"run.steps": 130_000, "pacer.warmup_steps": 10_000, "labeling.labels": 300}
 
 
+def _dimensions(task: Task) -> int:
+    return task.spec.numbers + len(task.spec.groups)
+
+
 def for_continuous_actions(task: Task, rounds: bool, usual: Layer) -> Layer:
-    actions, ends = task.spec.actions, task.random_episode.terminated
-    steps = min(MOST_STEPS, max(30_000, max(20_000, 75 * task.episode_limit) * actions**2))
-    if task.is_slow:
-        steps = min(steps, usual["run.steps"])
+    actions, ends, limit = _dimensions(task), task.random_episode.terminated, task.episode_limit
+    most = min(MOST_EPISODES * limit, MOST_STEPS_WITH_FALLS if ends else MOST_STEPS)
+    steps = max(30_000, min(most, max(20_000, 75 * limit) * actions**2))
     if rounds:
-        return {} if task.is_slow else {"run.steps": max(usual["run.steps"], 3 * steps)}
+        return {"run.steps": max(usual["run.steps"], 3 * min(steps, MOST_REPLAY))}
     layer = _foresight(task) | {
         "run.steps": steps,
-        "replay.capacity": max(usual["replay.capacity"], steps),
+        "replay.capacity": max(usual["replay.capacity"], min(steps, MOST_REPLAY)),
         "learner.critics": 2 if ends and actions > MOST_ACTIONS_FOR_ONE_CRITIC else 1,
-        "labeling.labels": min(300, steps // 500),
+        "labeling.labels": min(300, max(steps // 500, 40 * actions)),
     }
     if actions <= FEW_ACTIONS:
         return layer
+    # A run is to take minutes, and a second critic or wide observations make each update dearer.
+    samples = (MOST_SAMPLES_WITH_FALLS if ends else MOST_SAMPLES) * min(1, 225 / (200 + task.spec.features))
     return layer | {
         "run.eval_episodes": 10,
-        "actors.envs": usual["actors.envs"] if task.is_slow else 16,
+        "actors.envs": 32 if steps >= MOST_STEPS_WITH_FALLS else 16,
         "learner.hidden": (128, 128),
-        "pacer.warmup_steps": 5000,
-        # A run is to take minutes, and a second critic or wide observations make each update dearer.
-        "pacer.samples_per_insert": round((32 if ends else 40) * min(1, 225 / (200 + task.spec.features))),
+        "pacer.warmup_steps": min(5000, steps // 15),
+        "pacer.samples_per_insert": round(min(40, samples / steps)),
     }
 
 
 def _foresight(task: Task) -> Layer:
     """Each action adds noise to a return, so a task with fewer can look further ahead, and explore more with each."""
-    actions, limit, ends = task.spec.actions, task.episode_limit, task.random_episode.terminated
+    actions, limit, ends = _dimensions(task), task.episode_limit, task.random_episode.terminated
     shortest, longest = (seconds / task.step_seconds for seconds in SECONDS_TO_A_FALL)
     horizon, entropy, n_step = max(100, shortest), min(0.3, math.log(3 / actions) / 2), 3
     if actions <= FEW_ACTIONS and (ends or limit <= SHORT_EPISODE):
@@ -89,9 +97,12 @@ def _foresight(task: Task) -> Layer:
 def for_few_labels(task: Task, usual: Layer, given: Layer) -> Layer:
     """Clips last a second or two, and show what the agent has only just begun to do. `given` is the user's."""
     layer = _BAYESIAN if _can_be_bayesian(task, given) else {}
-    if not (layer or task.spec.continuous):
-        return {}
-    if task.spec.continuous:
+    if not task.spec.continuous:
+        longest = min(round(LONGEST_CLIP_SECONDS / task.step_seconds), task.episode_limit // 2)
+        layer = layer | {"labeling.segment_steps": min(usual["labeling.segment_steps"], max(1, longest))}
+        if "reward_model.kind" not in layer:
+            return layer
+    else:
         steps = min(LONGEST_SEGMENT, max(30, round(1 / task.step_seconds)), max(1, task.episode_limit // 2))
         # A body that can fall stays up long enough to be seen only if it hardly moves.
         strength = 0.003 if task.random_episode.terminated else 0.1

@@ -108,7 +108,7 @@ def _run_section(record: Record) -> Iterator[str]:
 def _clips(policy: Policy, steps: int) -> Iterator[str]:
     task, rng = policy.task, np.random.default_rng(0)
     plays = {
-        "Early: as in the warm-up": lambda _: task.actions.random((1,), rng),
+        "Early: as in the warm-up": lambda observations: task.random_actions(observations, rng),
         f"Late: after {steps:,} steps": policy.network,
     }
     for caption, choose in plays.items():

@@ -36,7 +36,7 @@ def _segment_returns(policy: Policy, predictor: RewardPredictor, length: int, ra
     task, rng, count = policy.task, np.random.default_rng(0), length * SEGMENTS_PER_LEVEL
 
     def choose(observations: Arrays) -> np.ndarray:
-        return task.actions.random((1,), rng) if rng.random() < random_share else policy.network(observations)
+        return task.random_actions(observations, rng) if rng.random() < random_share else policy.network(observations)
 
     _, stacks, actions, true = zip(*first_steps(task, choose, count), strict=True)
     frames = np.concatenate(stacks)
