@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -50,19 +51,21 @@ class ActorReport:
 class Actor:
     """With a `scorer`, chunks carry the learned reward and the true one stays out of them.
 
-    Its copies of the environment serve training, previews and evaluation in turn.
+    Its copies of the environment serve training, previews and evaluation in turn. With no `policy` it can only play at
+    random.
     """
 
     def __init__(
         self,
         task: Task,
         settings: ActorSettings,
-        policy: Policy,
+        policy: Policy | None,
         seed: int,
         scorer: Scorer | None = None,
         recording: Recording | None = None,
     ) -> None:
-        self._task, self._policy, self._scorer, self._recording = task, policy, scorer, recording
+        self._task, self._scorer, self._recording = task, scorer, recording
+        self._policy = cast(Policy, policy)
         self._rng = np.random.default_rng(seed)
         self._explorer = Explorer(settings, task.actions, self._rng)
         self._usual = range(settings.envs)

@@ -19,6 +19,7 @@ from rayward_core.errors import BadInputError
 from rayward_core.preferences import Clip
 
 LONGEST_SIDE = 360
+"""A wide picture may have twice this, with no more pixels than a square one."""
 DEFAULT_FRAMES_PER_SECOND = 30
 MOST_FRAMES_PER_SECOND = 50
 FAINTEST_VISIBLE = 4
@@ -50,14 +51,18 @@ class Camera:
         pictures = [self.picture(pose) for pose in poses]
         return None if is_blank(pictures) else np.array([cv2.cvtColor(one, cv2.COLOR_BGR2RGB) for one in pictures])
 
-    def film(self, poses: Sequence[Any], segment_steps: int = 0, every: int = 1) -> Clip | None:
-        """None stands for a blank clip. With `every` above 1 the clip skips poses, and plays at the same speed.
+    def reel(self, poses: Sequence[Any], segment_steps: int = 0, every: int = 1) -> tuple[list[np.ndarray], float]:
+        """A clip's pictures and their rate. With `every` above 1 it skips poses, and plays at the same speed.
 
         It plays at natural speed, unless a whole segment would then be over in less than a second.
         """
         speed = min(self.frames_per_second, max(MOST_FRAMES_PER_SECOND, segment_steps or len(poses)))
         every = max(every, math.ceil(speed / MOST_FRAMES_PER_SECOND))
-        pictures = [self.picture(pose) for pose in (*poses[:-1:every], poses[-1])]
+        return [self.picture(pose) for pose in (*poses[:-1:every], poses[-1])], speed / every
+
+    def film(self, poses: Sequence[Any], segment_steps: int = 0, every: int = 1) -> Clip | None:
+        """None stands for a blank clip."""
+        pictures, rate = self.reel(poses, segment_steps, every)
         if is_blank(pictures):
             return None
         height, width, _ = pictures[0].shape
@@ -66,7 +71,7 @@ class Camera:
         for index, picture in enumerate(pictures):
             sheet[index // columns, :, index % columns] = picture
         _, encoded = cv2.imencode(".webp", sheet.reshape(-1, columns * width, 3), [cv2.IMWRITE_WEBP_QUALITY, 85])
-        return Clip(encoded.tobytes(), len(pictures), columns, speed / every)
+        return Clip(encoded.tobytes(), len(pictures), columns, rate)
 
 
 class StageCamera(Camera, ABC):
@@ -109,7 +114,7 @@ def photograph(env: gymnasium.Env) -> np.ndarray:
     colours = np.broadcast_to(np.atleast_3d(picture)[..., :3], (*picture.shape[:2], 3))
     picture = cv2.cvtColor(np.ascontiguousarray(colours, np.uint8), cv2.COLOR_RGB2BGR)
     height, width, _ = picture.shape
-    factor = math.ceil(max(height, width) / LONGEST_SIDE)
+    factor = math.ceil(max(math.sqrt(height * width), height / 2, width / 2) / LONGEST_SIDE)
     return shrink(picture, (max(1, height // factor), max(1, width // factor))) if factor > 1 else picture
 
 

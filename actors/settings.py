@@ -30,7 +30,7 @@ class EnvSettings:
         False, "Go by the shapes of the first observation, and not by those that are declared."
     )
     grids: bool = setting(False, "Read a small board with channels through convolutions, and not as a vector.")
-    relative_goal: bool = setting(False, "Read desired_goal as its offset from achieved_goal.")
+    relative_goal: bool = setting(False, "Read desired_goal as its offset and its distance from achieved_goal.")
     action_repeat: int = setting(1, "Steps of the environment for which each action is held.", ge=1, le=1000)
     action_masks: bool = setting(False, "Take only the actions that action_mask or action_masks() allows.")
     factor_actions: bool = setting(False, "Choose in each group of discrete actions apart, not among all combinations.")

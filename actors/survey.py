@@ -5,6 +5,7 @@ import copy
 import inspect
 import re
 import time
+import timeit
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -155,6 +156,7 @@ class _Look:
         self.is_open, measures.opening_cost, self._kind = True, time.perf_counter() - start, type(env.unwrapped)
         self.survey = Survey(instance.family, env.observation_space, env.action_space, [], measures)
         repeat, limit = instance.family.settings.action_repeat, env.spec.max_episode_steps if env.spec else None
+        limit = limit or instance.family.episode_limit
         measures.origin, measures.declared_limit = instance.family.origin(env), limit and -(-limit // repeat)
         measures.step_seconds = repeat * (instance.family.step_seconds or 1 / steps_per_second(env))
         (play := RandomPlay(instance)).start(seed)
@@ -189,12 +191,12 @@ class _Look:
 
     def _photograph(self) -> None:
         """It goes on until a picture shows something, so that an environment that draws nothing is refused at once."""
-        measures, start = self.measures, time.perf_counter()
+        measures = self.measures
         picture = photograph(self.instance.env)
         if self._first_picture is None:
             self._first_picture = picture
         elif not is_blank([self._first_picture, picture]):
-            measures.picture_cost = time.perf_counter() - start
+            measures.picture_cost = min(timeit.repeat(lambda: photograph(self.instance.env), number=1, repeat=2))
             measures.camera = self.instance.family.camera_for(self.instance.env)
         elif measures.steps >= MOST_BLANK_STEPS:
             measures.picture_trouble = "render() gives only blank pictures"

@@ -48,6 +48,7 @@ def _count(help: str, least: int = 0, most: float = math.inf) -> Any:
     return typer.Option(help=help, metavar="N", parser=parse)
 
 
+Env = Annotated[str, typer.Argument(metavar="ENV|FILE.toml", help="A Gymnasium id, FILE.py:FACTORY, or settings.")]
 Run = Annotated[str, typer.Argument(metavar="RUN", help="A run folder.")]
 RunOrLink = Annotated[str, typer.Argument(metavar="RUN|URL", help="A run folder, or the url in its run.json.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -59,30 +60,33 @@ Address = Annotated[str | None, _option("A Ray cluster's dashboard, as in http:/
 AcrossTasks = Annotated[
     bool | None, typer.Option("--across-tasks", help="Take labels or a reward from another task with the same spaces.")
 ]
+Algo = Annotated[
+    str | None, _option("dqn, sac, ppo, a2c or trpo. [default: dqn, or sac for continuous actions]", "NAME")
+]
+Preset = Annotated[str | None, _option("fast (the default), nature (Mnih et al. 2015) or christiano (2017).", "NAME")]
+Reward = Annotated[str | None, _option("What to learn from. [default: preferences]", "preferences|env|visible")]
+Teacher = Annotated[
+    str | None,
+    _option(
+        "human (the default), FILE.py:FUNCTION, or scripted: oracle, eye, stochastic, mistaken, myopic, "
+        "skipping or indifferent.",
+        "WHO",
+    ),
+]
+Assignments = Annotated[
+    list[str] | None, typer.Option("--set", metavar="SECTION.KEY=VALUE", help="Any setting. Repeatable.")
+]
 Detach = Annotated[bool, typer.Option("--detach", help="With --address: return once the run has started.")]
 
 
 @app.command()
 def train(
     context: typer.Context,
-    env: Annotated[str, typer.Argument(metavar="ENV|FILE.toml", help="A Gymnasium id, FILE.py:FACTORY, or settings.")],
-    algo: Annotated[
-        str | None, _option("dqn, sac, ppo, a2c or trpo. [default: dqn, or sac for continuous actions]", "NAME")
-    ] = None,
-    preset: Annotated[
-        str | None, _option("fast (the default), nature (Mnih et al. 2015) or christiano (2017).", "NAME")
-    ] = None,
-    reward: Annotated[
-        str | None, _option("What to learn from. [default: preferences]", "preferences|env|visible")
-    ] = None,
-    teacher: Annotated[
-        str | None,
-        _option(
-            "human (the default), FILE.py:FUNCTION, or scripted: oracle, eye, stochastic, mistaken, myopic, "
-            "skipping or indifferent.",
-            "WHO",
-        ),
-    ] = None,
+    env: Env,
+    algo: Algo = None,
+    preset: Preset = None,
+    reward: Reward = None,
+    teacher: Teacher = None,
     labels: Annotated[int | None, _count("Answers to ask the teacher for.")] = None,
     reward_from: Annotated[str | None, _option("Train on this run's reward model, with no teacher.", "RUN")] = None,
     labels_from: Annotated[str | None, _option("Start with these labels, on top of --labels.", "RUN|FILE")] = None,
@@ -102,24 +106,57 @@ def train(
     host: Host = None,
     port: Port = None,
     invite: Invite = None,
-    assignments: Annotated[
-        list[str] | None, typer.Option("--set", metavar="SECTION.KEY=VALUE", help="Any setting. Repeatable.")
-    ] = None,
+    assignments: Assignments = None,
     print_config: Annotated[
         bool, typer.Option("--print-config", help="Print every setting with its help, and stop.")
     ] = False,
 ) -> None:
     """Train an agent."""
-    from rayward.config import flags, schema
+    from rayward.config import schema
     from rayward.launch import compose, new_run
     from rayward.launch.launcher import Launcher
 
-    asked = flags.layer_from_flags({flag: context.params.get(flag) for flag in flags.FLAGS})
-    asked |= dict(map(schema.parse_assignment, assignments or []))
+    asked = _asked(context)
     if print_config:
         print(schema.to_toml(new_run.public(compose.compose(env, asked)[0])), end="")
     else:
         _see_through(lambda: Launcher(address, detach, quiet=False).start(env, asked, out, invite or []))
+
+
+def _asked(context: typer.Context) -> dict[str, Any]:
+    from rayward.config import flags, schema
+
+    asked = flags.layer_from_flags({flag: context.params.get(flag) for flag in flags.FLAGS})
+    return asked | dict(map(schema.parse_assignment, context.params["assignments"] or []))
+
+
+@app.command()
+def check(
+    context: typer.Context,
+    env: Env,
+    algo: Algo = None,
+    preset: Preset = None,
+    reward: Reward = None,
+    teacher: Teacher = None,
+    assignments: Assignments = None,
+    video: Annotated[Path, typer.Option(help="The sample pair: .webp, .gif, .mp4 or .webm.", metavar="FILE")] = Path(
+        "sample-pair.webp"
+    ),
+    as_json: AsJson = False,
+) -> None:
+    """Show what a run would see and choose, and film a sample pair of clips. It starts no Ray."""
+    from rayward.launch import check
+    from rayward.runs.outputs import Output
+
+    try:
+        report = check.check(env, _asked(context), Output.at(video, "check"))
+    except BadInputError as error:
+        if as_json:
+            print(json.dumps({"env": env, "findings": [], "refusal": str(error)}, indent=2))
+        raise
+    print(json.dumps(report, indent=2) if as_json else check.describe(report))
+    if report["refusal"]:
+        raise BadInputError(report["refusal"])
 
 
 @app.command()

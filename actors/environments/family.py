@@ -85,6 +85,8 @@ class Family:
     """The frames in an observation, unless a setting says otherwise."""
     step_seconds: float | None = None
     """The simulated time of a step, where `adapt` has found it out."""
+    episode_limit: int | None = None
+    """The steps after which an episode is cut off, where `adapt` has found them out."""
 
     def __init__(self, settings: EnvSettings, registration: EnvSpec | None) -> None:
         self.settings, self.registration = settings, registration

@@ -11,7 +11,6 @@ from gymnasium.envs.registration import EnvSpec
 
 from actors.cameras import Camera
 from actors.environments.family import Family, comes_from, register_suite
-from rayward_core.preferences import Clip
 
 PACKAGE = "highway_env"
 IDS = r"(exit|highway|intersection|lane-keeping|merge|parking|racetrack|roundabout|two-way|u-turn)\b.*-v\d"
@@ -48,11 +47,11 @@ class _TrafficCamera(Camera):
     def pictures(self, poses: Sequence[Any]) -> np.ndarray | None:
         return super().pictures([pose[-1] for pose in poses])
 
-    def film(self, poses: Sequence[Any], segment_steps: int = 0, every: int = 1) -> Clip | None:
+    def reel(self, poses: Sequence[Any], segment_steps: int = 0, every: int = 1) -> tuple[list[np.ndarray], float]:
         frames = [poses[0][-1], *(frame for pose in poses[1:] for frame in pose)]
         smooth = copy.copy(self)
         smooth.frames_per_second *= len(poses[-1])
-        return Camera.film(smooth, frames, segment_steps * len(poses[-1]), every)
+        return Camera.reel(smooth, frames, segment_steps * len(poses[-1]), every)
 
 
 class Highway(Family):
@@ -67,8 +66,9 @@ class Highway(Family):
     def adapt(self, env: gymnasium.Env, render: bool) -> gymnasium.Env:
         road: Any = env.unwrapped
         self.step_seconds = 1 / road.config["policy_frequency"]
+        self.episode_limit = round(road.config.get("duration", 0) / self.step_seconds) or None
         # It takes the dummy driver as a sign that nobody looks, and draws nothing.
-        if os.environ.get("SDL_VIDEODRIVER") == "dummy":
+        if os.environ.get("SDL_VIDEODRIVER", "dummy") == "dummy":
             os.environ["SDL_VIDEODRIVER"] = "offscreen"
         if render:
             _Between(road)

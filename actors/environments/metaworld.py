@@ -17,8 +17,8 @@ from rayward_core.errors import unknown
 
 ENTRY_POINT = f"{__name__}:make_task"
 ROBOT = "metaworld.sawyer_xyz_env"
-VIEW = {"lookat": (0.0, 0.65, 0.12), "distance": 1.15, "azimuth": -155.0, "elevation": -30.0}
-"""From the side. Meta-World's own camera is behind the robot, which hides the gripper."""
+VIEW = {"lookat": (0.0, 0.68, 0.14), "distance": 1.05, "azimuth": 140.0, "elevation": -28.0}
+"""It looks over the robot's shoulder. Meta-World's own camera is behind it, where the arm hides the gripper."""
 
 
 def _tasks() -> dict[str, Any]:
@@ -67,6 +67,7 @@ class MetaWorld(MuJoCo):
 
     def adapt(self, env: gymnasium.Env, render: bool) -> gymnasium.Env:
         robot: Any = env.unwrapped
+        self.episode_limit = robot.max_path_length
         if not (robot.mujoco_renderer.default_cam_config or holds_pictures(env.observation_space)):
             robot.mujoco_renderer.default_cam_config = VIEW
         env = _Attempts(super().adapt(env, render))

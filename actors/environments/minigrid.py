@@ -45,7 +45,7 @@ class MiniGrid(Family):
 
     def adapt(self, env: gymnasium.Env, render: bool) -> gymnasium.Env:
         world: Any = env.unwrapped
-        self._board = world.width, world.height
+        self.episode_limit, self._board = world.max_steps, (world.width, world.height)
         self._view = world.agent_view_size, world.agent_view_size
         return env
 

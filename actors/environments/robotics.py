@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 PACKAGE = "gymnasium_robotics"
 IDS = r"Fetch|Hand(Reach|Manipulate)|PointMaze|AntMaze|Adroit|FrankaKitchen"
-FETCH_VIEW = {"lookat": (1.28, 0.75, 0.52), "distance": 1.15, "azimuth": 150.0, "elevation": -18.0}
+FETCH_VIEW = {"lookat": (1.28, 0.75, 0.6), "distance": 1.15, "azimuth": 150.0, "elevation": -18.0}
 """From Fetch's own camera the gripper and its goal are a few pixels apart."""
 
 

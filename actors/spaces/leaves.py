@@ -38,11 +38,17 @@ class Vector:
     kind: Kind = "vector"
     states = 0
     keeps_cells = False
+    reading = "standardised, as a vector of {}"
 
     def __init__(self, space: Any, path: tuple[Any, ...]) -> None:
         self.space, self.path, self._given_shape = space, path, space.shape
         self.name = dotted(WHOLE, *path)
         self.shape: tuple[int, ...] = (spaces.flatdim(space),)
+
+    def describe(self) -> str:
+        """What it is, and how it is read."""
+        given, read = ("x".join(map(str, shape)) for shape in (self.space.shape or (), self.shape))
+        return f"{type(self.space).__name__}{given and f' of {given}'}, {self.reading.format(read, self.states)}"
 
     def read(self, value: Any) -> np.ndarray:
         """The environment's value as a checked array of the space's shape."""
@@ -69,6 +75,8 @@ class Flattened(Vector):
 
 
 class OneHot(Vector):
+    reading = "one-hot, as a vector of {}"
+
     def __init__(self, space: spaces.Discrete | spaces.MultiDiscrete, path: tuple[Any, ...]) -> None:
         super().__init__(space, path)
         self._sizes = space.n if isinstance(space, spaces.Discrete) else space.nvec
@@ -91,6 +99,7 @@ class Index(Vector):
     """A whole observation that is one of so many `states`."""
 
     kind = "index"
+    reading = "as one of {1:,} states"
 
     def __init__(self, space: spaces.Discrete) -> None:
         if space.n > MOST_STATES:
@@ -111,6 +120,7 @@ class Picture(Vector):
     """Channels first or last, and perhaps stacked by the environment. It becomes bytes [channels, height, width]."""
 
     kind = "image"
+    reading = "as a picture of {}"
 
     def __init__(self, space: spaces.Box, path: tuple[Any, ...], size: tuple[int, int]) -> None:
         super().__init__(space, path)
@@ -157,6 +167,7 @@ class Grid(Vector):
 
     kind = "image"
     keeps_cells = True
+    reading = "as a grid of {}"
 
     def __init__(self, space: Any, path: tuple[Any, ...]) -> None:
         super().__init__(space, path)

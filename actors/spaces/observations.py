@@ -15,6 +15,7 @@ from rayward_core.errors import BadInputError, unknown
 from rayward_core.specs import WHOLE, Part
 from rayward_core.user_code import blaming
 
+LEAST_DISTANCE = 0.01
 GOALS = ("desired_goal",), ("achieved_goal",)
 
 
@@ -24,12 +25,16 @@ class Observations:
     def __init__(self, leaves: Sequence[Vector], joined: bool = False, relative_goal: bool = False) -> None:
         self.leaves, self._joined = leaves, joined and len(leaves) > 1
         self._goals = _goals_among(leaves) if relative_goal else None
+        shapes = [leaf.shape for leaf in leaves]
+        if self._goals:
+            shapes[self._goals[0]] = (shapes[self._goals[0]][0] + 1,)
         if self._joined:
-            self.parts: tuple[Part, ...] = (Part(WHOLE, "vector", (sum(leaf.shape[0] for leaf in leaves),)),)
+            self.parts: tuple[Part, ...] = (Part(WHOLE, "vector", (sum(shape[0] for shape in shapes),)),)
         else:
             names = [WHOLE] if joined else [leaf.name.removeprefix(f"{WHOLE}.") for leaf in leaves]
             self.parts = tuple(
-                Part(name, leaf.kind, leaf.shape, leaf.states) for name, leaf in zip(names, leaves, strict=True)
+                Part(name, leaf.kind, shape, leaf.states)
+                for name, leaf, shape in zip(names, leaves, shapes, strict=True)
             )
 
     @property
@@ -59,7 +64,10 @@ class Observations:
         encoded = [leaf.encode(array, xp) for leaf, array in zip(self.leaves, arrays, strict=True)]
         if self._goals:
             desired, achieved = self._goals
-            encoded[desired] = encoded[desired] - encoded[achieved]
+            offset = encoded[desired] - encoded[achieved]
+            # The last centimetres count most, and no reward should have to learn from a few labels what a distance is.
+            log_distance = xp.log((offset * offset).sum(1)[:, None] + LEAST_DISTANCE**2) / 2
+            encoded[desired] = xp.concatenate([offset, log_distance], axis=1)
         return [xp.concatenate(encoded, axis=1)] if self._joined else encoded
 
     def encode(self, observation: Any) -> list[Any]:

@@ -1,4 +1,4 @@
-"""About how large a run's networks are, worked out without loading torch."""
+"""About how large a run's networks are, and how long their work takes, worked out without loading torch."""
 
 import itertools
 import math
@@ -7,7 +7,14 @@ from typing import NamedTuple
 
 from rayward.config.schema import Config
 from rayward_core.specs import TaskSpec
-from reward_model.settings import KNOT_QUANTILES, RIDGES
+from reward_model.settings import RIDGES
+
+UPDATE_SECONDS = 8e-4
+"""What torch takes for an update however small the network is."""
+STEP_SECONDS = 5e-5
+PICTURE_STEP_SECONDS = 5e-4
+PRODUCTS_PER_SECOND = 1e10
+PASSES_PER_UPDATE = 4
 
 
 class Size(NamedTuple):
@@ -32,8 +39,7 @@ def of_policy(config: Config, spec: TaskSpec) -> Size:
 def of_reward(config: Config, spec: TaskSpec) -> Size:
     settings = config.reward_model
     if settings.kind == "bayesian":
-        width = spec.features + spec.actions * settings.sees_actions
-        functions = 1 + (1 + len(KNOT_QUANTILES)) * width + RIDGES
+        width, functions = settings.basis_sizes(spec)
         weights = width * RIDGES + settings.members * functions
         return Size(weights, functions, weights)
     member = _of_network(spec, settings.convolutions, [*settings.hidden, 1], spec.actions * settings.sees_actions)
@@ -54,3 +60,14 @@ def _of_network(spec: TaskSpec, convolutions: Sequence[tuple[int, int, int]], wi
         features += channels * math.prod(sides)
     dense = sum(inputs * outputs for inputs, outputs in itertools.pairwise([features, *widths]))
     return Size(weights + dense, activations + sum(widths), products + dense)
+
+
+def seconds_per_unit(config: Config, spec: TaskSpec) -> dict[str, float]:
+    """Rough times for each unit of a call's `size`, by its method."""
+    fitting = config.reward_model
+    acting = of_policy(config, spec).products / PRODUCTS_PER_SECOND
+    scoring = of_reward(config, spec).products / PRODUCTS_PER_SECOND * config.learns_reward
+    step = (PICTURE_STEP_SECONDS if spec.has_pictures else STEP_SECONDS) + acting + scoring
+    row = networks(config, spec) * (UPDATE_SECONDS / config.learner.batch_size + PASSES_PER_UPDATE * acting)
+    update = 2 * UPDATE_SECONDS + PASSES_PER_UPDATE * 2 * fitting.batch_size * config.labeling.segment_steps * scoring
+    return {"collect": step, "learn": row, "fit": fitting.updates_per_label * update, "score": scoring}

@@ -13,28 +13,11 @@ from rayward.supervisor.job import Job
 from rayward.supervisor.workers import Call, Ref, Worker
 
 CALL_SECONDS = 1e-3
-UPDATE_SECONDS = 8e-4
-"""What torch takes for an update however small the network is."""
-STEP_SECONDS = 5e-5
-PICTURE_STEP_SECONDS = 5e-4
-PRODUCTS_PER_SECOND = 1e10
-PASSES_PER_UPDATE = 4
-
-
-def _seconds_per_unit(job: Job) -> dict[str, float]:
-    """Estimates for each unit of a call's `size`, by its method."""
-    config, spec, fitting = job.config, job.task.spec, job.config.reward_model
-    acting = sizes.of_policy(config, spec).products / PRODUCTS_PER_SECOND
-    scoring = sizes.of_reward(config, spec).products / PRODUCTS_PER_SECOND * config.learns_reward
-    step = (PICTURE_STEP_SECONDS if spec.has_pictures else STEP_SECONDS) + acting + scoring
-    row = sizes.networks(config, spec) * (UPDATE_SECONDS / config.learner.batch_size + PASSES_PER_UPDATE * acting)
-    update = 2 * UPDATE_SECONDS + PASSES_PER_UPDATE * 2 * fitting.batch_size * config.labeling.segment_steps * scoring
-    return {"collect": step, "learn": row, "fit": fitting.updates_per_label * update, "score": scoring}
 
 
 class Timetable:
     def __init__(self, job: Job) -> None:
-        self._per_unit, self._now = _seconds_per_unit(job), 0.0
+        self._per_unit, self._now = sizes.seconds_per_unit(job.config, job.task.spec), 0.0
         self._free_at: defaultdict[Worker, float] = defaultdict(float)
         self._ends: dict[Ref, float] = {}
         self.charged_seconds: defaultdict[tuple[str, str], float] = defaultdict(float)

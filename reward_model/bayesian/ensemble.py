@@ -10,7 +10,10 @@ from reward_model.settings import KNOT_QUANTILES, RIDGES, RewardModelSettings
 
 
 class BasisEnsemble(RewardEnsemble):
-    """The functions are a constant, each feature, kinks in each feature, and kinks along random directions."""
+    """The functions are a constant, each feature, kinks in each feature, and kinks along random directions.
+
+    With `action_outputs` they end with the products of each discrete choice and each observed feature.
+    """
 
     knots: Tensor
     directions: Tensor
@@ -21,18 +24,26 @@ class BasisEnsemble(RewardEnsemble):
 
     def __init__(self, spec: TaskSpec, settings: RewardModelSettings, dtype: torch.dtype) -> None:
         super().__init__(spec, settings, dtype)
-        self.width = width = spec.features + spec.actions * settings.sees_actions
+        width, functions = settings.basis_sizes(spec)
+        self.width, self.products = width, functions - (1 + (1 + len(KNOT_QUANTILES)) * width + RIDGES)
         self.register_buffer("knots", torch.zeros(len(KNOT_QUANTILES), width))
         self.register_buffer("directions", torch.randn(width, RIDGES))
         self.register_buffer("offsets", torch.randn(RIDGES))
         self.register_buffer("relevance", torch.zeros(width))
-        self.register_buffer("weights", torch.zeros(settings.members, 1 + width + self.knots.numel() + RIDGES))
+        self.register_buffer("weights", torch.zeros(settings.members, functions))
 
     def groups(self) -> Tensor:
-        """Functions that are useful or useless together share a number: 0, the lines, the curves, and the ridges."""
+        """Functions that are useful or useless together share a number: 0, the lines, the curves, and the ridges.
+
+        Each product has one of its own.
+        """
         lines = 1 + torch.arange(self.width)
         curves = (lines + self.width).repeat(len(KNOT_QUANTILES))
-        return torch.cat([lines.new_zeros(1), lines, curves, lines.new_full((RIDGES,), 1 + 2 * self.width)])
+        ridges, products = (
+            lines.new_full((RIDGES,), 1 + 2 * self.width),
+            2 + 2 * self.width + torch.arange(self.products),
+        )
+        return torch.cat([lines.new_zeros(1), lines, curves, ridges, products])
 
     def features(self, observations: Tensors, actions: Tensor) -> Tensor:
         chosen = [self._action_inputs(actions).float()] if self._settings.sees_actions else []
@@ -44,7 +55,11 @@ class BasisEnsemble(RewardEnsemble):
     def basis(self, features: Tensor) -> Tensor:
         curves = (features.unsqueeze(1) - self.knots).abs_().flatten(1)
         ridges = torch.addmm(self.offsets, features * self.relevance, self.directions, beta=2, alpha=2).abs_()
-        return torch.cat([features.new_ones(len(features), 1), features, curves, ridges], dim=1)
+        functions = [features.new_ones(len(features), 1), features, curves, ridges]
+        if self.products:
+            observed, chosen = features[:, : self._spec.features, None], features[:, None, -self._spec.choices :]
+            functions.append((observed * chosen).flatten(1))
+        return torch.cat(functions, dim=1)
 
     def forward(self, observations: Tensors, actions: Tensor) -> Tensor:
         features = self.features({name: tensor[0] for name, tensor in observations.items()}, actions[0])

@@ -1,5 +1,6 @@
 """Fitting the Bayesian reward anew on all labels, so that no fit depends on the ones before it."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -52,7 +53,8 @@ class BayesianFitter(Fitter):
         lengths = torch.tensor([len(segment) for segment in segments])
         answers = torch.tensor([comparison.second_preferred for comparison in comparisons], dtype=torch.float64)
         samples = torch.from_numpy(~held_out[:FOLDS])
-        folds = [SparseRegression(self._prior(), answers[sample], self._settings.random_answers) for sample in samples]
+        prior = self._prior()
+        folds = [SparseRegression(prior, answers[sample], self._settings.random_answers) for sample in samples]
 
         # The first round finds the features that matter, and the second looks for interactions among them.
         for _ in range(2):
@@ -70,7 +72,8 @@ class BayesianFitter(Fitter):
 
         modes = torch.stack([fold.weights for fold in folds]) / unit
         fold_of = torch.arange(self._settings.members) % FOLDS
-        doubts = torch.stack([fold.doubts(len(fold_of)) for fold in folds])[fold_of, range(len(fold_of))] / unit
+        turns = math.ceil(len(fold_of) / FOLDS)
+        doubts = torch.stack([fold.doubts(turns) for fold in folds], dim=1).flatten(0, 1)[: len(fold_of)] / unit
         weights = modes[fold_of] + doubts - doubts.mean(0)
         weights[:, 0] -= weights @ means
         ensemble.weights.copy_(weights)
@@ -93,7 +96,9 @@ class BayesianFitter(Fitter):
         variances = [CONSTANT_VARIANCE, *[line] * width, *[curves / width] * width, curves]
         # The agent sets its actions directly, so it exploits at once a weight that only noise has given them.
         scepticism = [1] * observed + [ACTION_SCEPTICISM] * (width - observed)
-        by_group = torch.tensor([variances, [1, *scepticism, *scepticism, 1]], dtype=torch.float64)
+        products = self._ensemble.products
+        variances += [LINES_VARIANCE / max(1, products)] * products
+        by_group = torch.tensor([variances, [1, *scepticism, *scepticism, 1, *[1] * products]], dtype=torch.float64)
         return Prior(self._ensemble.groups(), *by_group)
 
     def _sums(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:

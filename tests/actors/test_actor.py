@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
+from gymnasium.spaces import Discrete
 
 from actors.actor import Actor, Assignment
 from actors.exploration import LADDER, Explorer, scheduled_epsilon
 from actors.recording import Recording
 from actors.settings import ActorSettings
-from actors.spaces.actions import DiscreteActions
+from actors.spaces.actions import actions_of
 from rayward_core.errors import BadInputError
 from rayward_core.preferences import Needs
 from reward_model.predictor import RewardPredictor
@@ -80,7 +81,7 @@ def test_a_nan_that_would_be_trained_on_is_refused(name, cause):
 
 
 def explored(settings, global_step):
-    explorer = Explorer(settings, DiscreteActions([0, 1, 2, 3]), np.random.default_rng(0))
+    explorer = Explorer(settings, actions_of(Discrete(4)), np.random.default_rng(0))
     explorer.plan(2000, global_step, has_policy=True)
     return np.array([explorer.act(settings.envs, lambda envs: np.full(len(envs), -1)) for _ in range(2000)])
 

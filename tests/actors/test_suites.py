@@ -6,8 +6,11 @@ import sys
 import numpy as np
 import pytest
 
+from actors.actor import Actor, Assignment
 from actors.cameras import photograph
 from actors.evaluation import evaluate
+from actors.recording import Recording
+from actors.settings import ActorSettings
 from rayward.launch.compose import compose
 from rayward_core.errors import BadInputError
 from rayward_core.experience import success_rate
@@ -76,3 +79,26 @@ print(camera.film([camera.pose(env)] * 2).frames)
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert (done.stdout, done.stderr) == ("2\n", "")
+
+
+@pytest.mark.parametrize(
+    ("env", "pictures", "seconds"),
+    [("FetchReach-v4", 26, 1), ("highway-fast-v0", 31, 3), ("MiniGrid-Empty-8x8-v0", 26, 2.5)],
+)
+def test_a_suite_starts_by_its_id_and_its_clips_move(env, pictures, seconds):
+    config, task = compose(env, {})
+    recording = Recording(length := config.labeling.segment_steps, camera=(camera := task.camera()))
+    actor = Actor(task, ActorSettings(envs=1), None, 1, recording=recording)
+    whole = [one for one in actor.collect(Assignment(2 * length, segments=9))[2] if len(one.segment) == length]
+    actor.close()
+    reel, rate = camera.reel(whole[-1].scene, length)
+    assert (len(reel), (len(reel) - 1) / rate) == (pictures, pytest.approx(seconds))
+    assert len({picture.tobytes() for picture in reel}) > 2
+
+
+def test_minigrids_codes_are_names_and_its_mission_is_left_out():
+    _, task = compose("MiniGrid-Empty-5x5-v0", {})
+    seen, _ = task.make().reset(seed=0)
+    planes = task.frame(seen)["image"]
+    assert (planes[:11].argmax(0) == seen["image"][..., 0]).all()
+    assert (planes.sum(0) == 3 * 255).all()

@@ -84,7 +84,7 @@ def test_a_stored_run_of_each_kind_acts_and_pays_as_it_did_and_goes_on(stored, n
     env, actions, rewards = policy.make_env(), [], []
     observation, _ = env.reset(seed=1)
     for _ in range(8):
-        outputs = policy.network.outputs(policy.task.spec.joined(copy.copy(policy._history).push(observation)))
+        outputs = policy.network.outputs(policy.task.spec.joined(copy.copy(policy._reader).push(observation)))
         actions.append(action := policy(observation))
         rewards += [reward(observation, action)] if reward else []
         observation, _, terminated, truncated, _ = env.step(action)

@@ -33,9 +33,9 @@ def test_huber_clips_the_error_and_weights_scale_it(kind, gradients):
 
 
 def test_sacs_target_takes_the_lower_critic_and_adds_entropy():
-    critics, log_probs = tensor([[3.0, 50.0], [4.0, 40.0]]), tensor([-2.0, 7.0])
-    targets = soft_target(tensor([1.0, 5.0]), tensor([0.9, 0.0]), critics, log_probs, tensor(0.5))
-    assert targets.tolist() == pytest.approx([1 + 0.9 * (3 + 0.5 * 2), 5])
+    critics, log_probs = tensor([[3.0, 50.0], [4.0, 40.0]]), tensor([[-1.0, -2.0], [7.0, 0.0]])
+    targets = soft_target(tensor([1.0, 5.0]), tensor([0.9, 0.0]), critics, log_probs, tensor([0.5, 0.25]))
+    assert targets.tolist() == pytest.approx([1 + 0.9 * (3 + 0.5 * 1 + 0.25 * 2), 5])
 
 
 def test_an_advantage_gathers_later_errors_up_to_the_end_of_its_stretch():

@@ -24,6 +24,7 @@ LONGEST_CLIP_SECONDS = 6
 FITS = 50
 RECENT_SHARE = 1 / 30
 MOST_BAYESIAN_FEATURES = 512
+_SLOW_GAIT: Layer = {"replay.n_step": 12, "learner.target_mix": 0.2, "pacer.samples_per_insert": 24, "actors.envs": 16}
 _BAYESIAN: Layer = {
     "reward_model.kind": "bayesian",
     "reward_model.members": 12,
@@ -55,15 +56,16 @@ def _dimensions(task: Task) -> int:
 def for_continuous_actions(task: Task, rounds: bool, usual: Layer) -> Layer:
     actions, ends, limit = _dimensions(task), task.random_episode.terminated, task.episode_limit
     most = min(MOST_EPISODES * limit, MOST_STEPS_WITH_FALLS if ends else MOST_STEPS)
-    steps = max(30_000, min(most, max(20_000, 75 * limit) * actions**2))
+    steps = max(30_000, min(most, max(20_000, 125 * limit) * actions**2))
     if rounds:
         return {"run.steps": max(usual["run.steps"], 3 * min(steps, MOST_REPLAY))}
     layer = _foresight(task) | {
         "run.steps": steps,
         "replay.capacity": max(usual["replay.capacity"], min(steps, MOST_REPLAY)),
         "learner.critics": 2 if ends and actions > MOST_ACTIONS_FOR_ONE_CRITIC else 1,
-        "labeling.labels": min(300, max(steps // 500, 40 * actions)),
+        "labeling.labels": min(300, max(100, steps // 500, 45 * actions)),
     }
+    layer |= {"reward_model.action_outputs": True} if task.spec.groups else {}
     if actions <= FEW_ACTIONS:
         return layer
     # A run is to take minutes, and a second critic or wide observations make each update dearer.
@@ -82,6 +84,9 @@ def _foresight(task: Task) -> Layer:
     actions, limit, ends = _dimensions(task), task.episode_limit, task.random_episode.terminated
     shortest, longest = (seconds / task.step_seconds for seconds in SECONDS_TO_A_FALL)
     horizon, entropy, n_step = max(100, shortest), min(0.3, math.log(3 / actions) / 2), 3
+    if actions == FEW_ACTIONS and not ends and limit > SHORT_EPISODE:
+        # Two joints make little noise and a slow gait, whose stroke pays only many seconds later.
+        return {"learner.gamma": round(1 - 1 / limit, 4), "learner.target_entropy": -1.0} | _SLOW_GAIT
     if actions <= FEW_ACTIONS and (ends or limit <= SHORT_EPISODE):
         # Balancing and reaching need a steady hand more than they need a new gait.
         entropy = -1.0
@@ -127,5 +132,6 @@ def _can_be_bayesian(task: Task, given: Layer) -> bool:
     if given.get("learner.encoder") or any(f"reward_model.{key}" in given for key in NETWORK_ONLY):
         return False
     # Among many discrete actions the reward tends to depend on the action and the state together, as a network's can.
-    suits = task.spec.features <= MOST_BAYESIAN_FEATURES if task.spec.continuous else _is_small(task)
+    spec = task.spec
+    suits = spec.features * max(1, spec.choices) <= MOST_BAYESIAN_FEATURES if spec.continuous else _is_small(task)
     return suits and all(part.kind == "vector" for part in task.spec.parts)
