@@ -119,7 +119,7 @@ class Actor:
         if policy:
             self._policy.load(policy)
         if self._recording:
-            self._recording.plan(assignment.segments, assignment.steps)
+            self._recording.plan(assignment.segments, assignment.steps, assignment.global_step)
         with self._playing():
             rollouts, episodes = list(map(self._rollout, assignment.instances or self._usual)), []
             # A step in which the environment fails has to be made up for.

@@ -58,6 +58,7 @@ class Measures:
     step_seconds: float = 0.0
     """This is the simulated time of an agent's step."""
     origin: str = ""
+    hint: str = ""
     camera: Camera | None = None
     picture_trouble: str | None = None
     notices: tuple[str, ...] = ()
@@ -158,6 +159,7 @@ class _Look:
         repeat, limit = instance.family.settings.action_repeat, env.spec.max_episode_steps if env.spec else None
         limit = limit or instance.family.episode_limit
         measures.origin, measures.declared_limit = instance.family.origin(env), limit and -(-limit // repeat)
+        measures.hint = str(env.metadata.get("hint") or instance.family.hint(env))
         measures.step_seconds = repeat * (instance.family.step_seconds or 1 / steps_per_second(env))
         (play := RandomPlay(instance)).start(seed)
         self._note()

@@ -11,10 +11,13 @@ from rayward_core.preferences import Playback
 
 LINK = 0.5
 PIXELS = 240
+HINT = "The hand is the orange gripper, and its target is the red ball."
+GRIPPER = np.array([1 + 0.7j, 0.1 + 1j, -0.6, 0.1 - 1j, 1 - 0.7j])
+"""Its outline in the complex plane, open towards the right."""
 
 
 class Arm(gymnasium.Env):
-    metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"], "render_fps": 20}
+    metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"], "render_fps": 20, "hint": HINT}
     observation_space = spaces.Dict({name: spaces.Box(-2, 2, (2,)) for name in ("elbow", "hand", "to_target")})
     action_space = spaces.Box(-0.25, 0.25, (2,))
 
@@ -41,7 +44,12 @@ class Arm(gymnasium.Env):
         seen, picture = self.observe(), np.full((PIXELS, PIXELS, 3), 255, np.uint8)
         points = (np.array([(0, 0), seen["elbow"], seen["hand"], self.target]) / 2.2 + 0.5) * PIXELS
         cv2.circle(picture, points[3].astype(int), 9, (220, 60, 50), -1, cv2.LINE_AA)
-        return cv2.polylines(picture, [points[:3].astype(np.int32)], False, (40, 70, 120), 5, cv2.LINE_AA)
+        cv2.polylines(picture, [points[:3].astype(np.int32)], False, (40, 70, 120), 6, cv2.LINE_AA)
+        for joint in points[:2]:
+            cv2.circle(picture, joint.astype(int), 7, (40, 70, 120), -1, cv2.LINE_AA)
+        fingers = complex(*points[2]) + 13 * np.exp(1j * self.angles.sum()) * (GRIPPER + 0.6)
+        outline = np.stack([fingers.real, fingers.imag], axis=1).astype(np.int32)
+        return cv2.polylines(picture, [outline], False, (240, 150, 20), 5, cv2.LINE_AA)
 
 
 def on_target(segment: Playback) -> float:

@@ -1,19 +1,22 @@
 """The question queue: who is shown which pair, and what becomes of their answers."""
 
+import dataclasses
 import hashlib
 import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, cast
+from typing import Any, Literal, cast, get_args
 
+from labeling.progress import Match
 from labeling.settings import LabelingSettings
+from labeling.stats import agreement_of
 from labeling.store import records
 from labeling.store.ledger import Ledger
 from labeling.store.records import SIDES, PairRecord
 from rayward_core.errors import BadInputError
-from rayward_core.preferences import Choice, Comparison, Label, Pair
+from rayward_core.preferences import Choice, Comparison, Label, Pair, new_id
 
 Answer = Literal["left", "right", "tie", "skip"]
 HELD_AT_ONCE = 2
@@ -28,6 +31,12 @@ class Tally:
     """Pairs that wait for their first answer."""
     changes: int = 0
     labellers: int = 0
+    second_opinions: int = 0
+    """Pairs that have one answer and wait for another. The budget keeps room for them."""
+    open_twice: int = 0
+    """Of the open pairs, those that will need a second answer."""
+    last_correction: int = 0
+    """The `changes` that there had been when an answer was last changed."""
 
 
 def _digest(*words: str) -> bytes:
@@ -44,6 +53,18 @@ def is_swapped(pair_id: str, labeller: str) -> bool:
     return _fraction("side", pair_id, labeller) < 0.5
 
 
+def _choice_of(answer: Answer, pair_id: str, labeller: str) -> Choice:
+    left, right = SIDES[::-1] if is_swapped(pair_id, labeller) else SIDES
+    return cast(Choice, {"left": left, "right": right}.get(answer, answer))
+
+
+def answer_of(label: Label) -> Answer:
+    """The choice as its labeller saw it."""
+    return next(
+        answer for answer in get_args(Answer) if _choice_of(answer, label.pair_id, label.labeller) == label.choice
+    )
+
+
 class Desk:
     """Any thread may call it. Only leases live in memory alone, and losing them loses nothing."""
 
@@ -53,7 +74,11 @@ class Desk:
         self.ledger, self._settings, self._clock = ledger, settings, clock
         self.budget = budget
         """The answers wanted in all, with those that the run started with."""
+        self.has_several_labellers = False
+        """Without that no second opinion could ever come, so none is waited for."""
         self._lock = threading.RLock()
+        self._last_correction = 0
+        self._checks = [pair for pair in ledger.pairs.values() if pair.agents]
         self._answered_by: defaultdict[str, dict[str, Choice]] = defaultdict(dict)
         self._history: defaultdict[str, list[str]] = defaultdict(list)
         self._held: dict[str, list[str]] = {}
@@ -77,8 +102,11 @@ class Desk:
             answers = len(self._answered_by[pair_id])
             if answers == 0:
                 self._unanswered[pair_id] = None
-            elif answers == 1 and _fraction("overlap", pair_id) < self._settings.overlap:
+            elif answers == 1 and self._is_for_two(pair_id):
                 self._wanting_second[pair_id] = None
+
+    def _is_for_two(self, pair_id: str) -> bool:
+        return not self.ledger.pairs[pair_id].agents and _fraction("overlap", pair_id) < self._settings.overlap
 
     def post(self, pairs: Sequence[Pair], labels: Sequence[Label] = ()) -> None:
         with self._lock:
@@ -87,14 +115,38 @@ class Desk:
                 self._note(label)
             for pair in pairs:
                 self._requeue(pair.id)
+            self._checks += [self.ledger.pairs[pair.id] for pair in pairs if pair.agents]
+
+    def checks(self) -> list[PairRecord]:
+        """These are the pairs that set the agent beside an earlier one."""
+        with self._lock:
+            return list(self._checks)
+
+    def matches(self) -> list[Match]:
+        with self._lock:
+            return [Match.of(pair, choice) for pair in self._checks for choice in self._answered_by[pair.id].values()]
+
+    def agreement(self) -> tuple[float | None, int]:
+        """Krippendorff's alpha, and the pairs that it rests on."""
+        with self._lock:
+            return agreement_of(self.ledger.labels.values())
 
     def tally(self) -> Tally:
-        """Second opinions don't count as open: with one labeller they would never come."""
         with self._lock:
             self._expire_leases()
-            ledger = self.ledger
-            waiting = min(len(self._unanswered), max(0, self.budget - len(ledger.labels)))
-            return Tally(len(ledger.labels), ledger.decisive, waiting, len(ledger.changes), len(self._held))
+            ledger, is_shared = self.ledger, self.has_several_labellers and self._settings.overlap > 0
+            room = max(0, self.budget - len(ledger.labels))
+            waiting = min(len(self._unanswered), room)
+            return Tally(
+                answered=len(ledger.labels),
+                decisive=ledger.decisive,
+                open=waiting,
+                changes=len(ledger.changes),
+                labellers=len(self._held),
+                second_opinions=min(len(self._wanting_second), room - waiting) if is_shared else 0,
+                open_twice=sum(map(self._is_for_two, self._unanswered)) if is_shared else 0,
+                last_correction=self._last_correction,
+            )
 
     def _expire_leases(self) -> None:
         cutoff = self._clock() - self._settings.lease_seconds
@@ -135,9 +187,7 @@ class Desk:
 
     def answer(self, labeller: str, pair_id: str, answer: Answer, seconds: float, request_id: str) -> None:
         """Returns once the label is on disk. A repeat changes nothing; a late answer is kept, as all work is."""
-        swapped = is_swapped(pair_id, labeller)
-        left, right = SIDES[::-1] if swapped else SIDES
-        choice = cast(Choice, {"left": left, "right": right}.get(answer, answer))
+        swapped, choice = is_swapped(pair_id, labeller), _choice_of(answer, pair_id, labeller)
         label_id = _digest(labeller, pair_id, request_id)[:16].hex()
         with self._lock:
             if pair_id not in self.ledger.pairs:
@@ -159,11 +209,31 @@ class Desk:
             changes = self.ledger.changes[position:until]
         return position + len(changes), *self.ledger.comparisons(changes)
 
-    def history_of(self, labeller: str) -> tuple[int, str | None]:
-        """Returns how many of this labeller's labels stand, and the id of the latest."""
+    def history_of(self, labeller: str) -> tuple[int, Label | None]:
+        """Returns how many of this labeller's labels stand, and the latest."""
         with self._lock:
             history = self._history[labeller]
-            return len(history), history[-1] if history else None
+            return len(history), self.ledger.labels[history[-1]] if history else None
+
+    def labels_of(self, labeller: str) -> list[Label]:
+        """These are the labeller's labels that stand, newest first."""
+        with self._lock:
+            return [self.ledger.labels[label_id] for label_id in reversed(self._history[labeller])]
+
+    def correct(self, labeller: str, pair_id: str, answer: Answer) -> None:
+        """Changes the labeller's own answer about that pair. A repeat changes nothing."""
+        choice = _choice_of(answer, pair_id, labeller)
+        with self._lock:
+            earlier = next((label for label in self.labels_of(labeller) if label.pair_id == pair_id), None)
+            if earlier is None:
+                raise BadInputError("this link has no answer about that pair")
+            if earlier.choice == choice:
+                return
+            changes: dict[str, Any] = {"id": new_id(), "time": time.time(), "corrects": earlier.corrects or earlier.id}
+            self.ledger.replace(earlier.id, label := dataclasses.replace(earlier, choice=choice, **changes))
+            history = self._history[labeller]
+            history[history.index(earlier.id)], self._answered_by[pair_id][labeller] = label.id, choice
+            self._last_correction = len(self.ledger.changes)
 
     def undo(self, labeller: str, label_id: str) -> None:
         """Withdraws one of the labeller's own labels and shows them its pair again. A repeat changes nothing."""

@@ -1,8 +1,6 @@
 """The second process: keeps recent segments, picks pairs, and puts them to a scripted teacher or films them."""
 
-import copy
 import hashlib
-from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from labeling import selection
+from labeling.pool import Pool
 from labeling.settings import LabelingSettings
 from labeling.teachers import Teacher
 from labeling.teachers.function import FunctionTeacher
@@ -20,6 +19,7 @@ from rayward_core.user_code import short_name
 from rayward_core.weights import Weights
 
 MOST_BLANK_IN_A_ROW = 100
+PROGRESS = "progress"
 
 
 @dataclass
@@ -47,39 +47,49 @@ class Sampler:
         self._settings, self._ensemble, self._teacher, self._film = settings, ensemble, teacher, film
         self._selector = selection.find_selector(settings.selector)
         self._rng = np.random.default_rng(seed)
-        self._fresh: deque[Candidate] = deque(maxlen=settings.pool)
-        self._shown: deque[Candidate] = deque(maxlen=settings.pool)
+        self._pool = Pool(settings.pool, self._rng)
         self._blank_in_a_row = 0
 
     def offer(self, candidates: Sequence[Candidate]) -> int:
         """Returns how many segments are fresh."""
-        # Copies, because a view would pin the actor's whole offer in Ray's object store.
-        self._fresh.extend(copy.deepcopy(candidates))
-        return len(self._fresh)
+        self._pool.add(candidates)
+        return len(self._pool.fresh)
+
+    def file(self, step: int) -> bool:
+        return self._pool.file(step)
 
     def ask(self, count: int, step: int, reward: Weights | None = None) -> Asked:
         """Makes up to `count` pairs. Only a shortage reuses segments."""
         if reward:
             self._ensemble.load(reward)
-        asked, pool = Asked(len(self._fresh)), [*self._fresh, *(self._shown if len(self._fresh) < 2 * count else ())]
-        if len(pool) < 2:
-            return asked
-        selector, chosen = self._select(pool, count)
-        shown = {index: pool[index] for index in sorted(set(chosen.flat))}
-        clips = {index: self._clip_of(candidate) for index, candidate in shown.items() if self._film}
-        blank = {index for index, clip in clips.items() if not clip}
-        recent = RecentReturns.of(pool, self._settings.segment_steps)
-        for first, second in filter(blank.isdisjoint, chosen):
-            filmed = tuple(filter(None, map(clips.get, (first, second))))
-            segments = pool[first].segment, pool[second].segment
-            pair = Pair(self._pair_id(segments), segments, selector, step, filmed)
-            self._put_to_teacher(Question(pair, (pool[first], pool[second])), recent, asked)
+        candidates = [*self._pool.fresh, *(self._pool.shown if len(self._pool.fresh) < 2 * count else ())]
+        if len(candidates) < 2:
+            return Asked(len(self._pool.fresh))
+        selector, chosen = self._select(candidates, count)
+        return self._put([(candidates[first], candidates[second]) for first, second in chosen], selector, step)
 
-        self._shown.extend(
-            candidate for index, candidate in shown.items() if index < len(self._fresh) and index not in blank
+    def check_progress(self, earlier: int, step: int) -> Asked:
+        """Makes one pair that sets the agent beside that of the `earlier` step."""
+        match, order = self._pool.match(earlier, step), 1 if self._rng.random() < 0.5 else -1
+        return self._put([match[::order]] if match else [], PROGRESS, step, (earlier, step)[::order])
+
+    def _put(self, chosen: Sequence[Any], selector: str, step: int, agents: Any = None) -> Asked:
+        """Films the pairs of candidates, if a person is to see them, and hands them to the teacher."""
+        shown = {id(candidate): candidate for pair in chosen for candidate in pair}
+        clips = {key: self._clip_of(candidate) for key, candidate in shown.items() if self._film}
+        blank = {key: shown[key] for key, clip in clips.items() if not clip}
+        asked, peers = (
+            Asked(0, len(blank)),
+            list(({id(candidate): candidate for candidate in self._pool.fresh} | shown).values()),
         )
-        self._fresh = deque((c for index, c in enumerate(self._fresh) if index not in shown), self._settings.pool)
-        asked.fresh, asked.blank = len(self._fresh), len(blank)
+        for first, second in chosen:
+            if blank.keys().isdisjoint((id(first), id(second))):
+                filmed = tuple(filter(None, map(clips.get, (id(first), id(second)))))
+                segments = first.segment, second.segment
+                pair = Pair(self._pair_id(segments), segments, selector, step, filmed, agents)
+                self._put_to_teacher(Question(pair, (first, second)), peers, asked)
+        self._pool.mark(shown.values(), blank.values())
+        asked.fresh = len(self._pool.fresh)
         return asked
 
     def _pair_id(self, segments: Sequence[Segment]) -> str:
@@ -97,12 +107,13 @@ class Sampler:
             )
         return clip
 
-    def _put_to_teacher(self, question: Question, recent: RecentReturns, asked: Asked) -> None:
+    def _put_to_teacher(self, question: Question, peers: Sequence[Candidate], asked: Asked) -> None:
         if isinstance(self._teacher, FunctionTeacher):
             asked.questions.append(question)
             return
         asked.pairs.append(question.pair)
         if isinstance(self._teacher, ScriptedTeacher):
+            recent = RecentReturns.of(peers, self._settings.segment_steps)
             choice = self._teacher(*question.evidence, recent, self._rng)
             asked.labels.append(Label(question.pair.id, choice, self._settings.teacher, scripted=True))
 

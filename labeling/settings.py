@@ -17,10 +17,18 @@ class LabelingSettings:
     upfront: float = setting(0.25, "The share of the labels asked about the untrained policy.", gt=0, le=1)
     max_upfront: int = setting(0, "The most labels that this share may come to; 0 is no limit.", ge=0)
     rate_halving_steps: int = setting(0, "After T steps the label rate is N / (T + N); 0 keeps it even.", ge=0)
-    last_label_at: float = setting(0.8, "The share of the run by which all labels are asked.", gt=0, le=1)
+    last_label_at: float = setting(
+        0.8, "The share of the run by which all but the checks of progress are asked.", gt=0, le=1
+    )
+    progress_share: float = setting(
+        0.0,
+        "The share of the labels that set the agent beside earlier ones; unless 0, from 10 to 48 labels.",
+        ge=0,
+        le=0.5,
+    )
     instructions: str = setting("Pick the clip that shows the better behaviour.", "Shown to labellers.")
     overlap: float = setting(0.0, "The share of pairs that a second labeller is asked too.", ge=0, le=1)
     lease_seconds: float = setting(15.0, "How long a closed or hidden page keeps its questions.", gt=0)
     store: str = setting("sqlite", "sqlite (in the run folder) or redis://HOST:PORT/DB.")
     host: str = setting("127.0.0.1", "The address that the page and the run's controls listen on.")
-    port: int = setting(0, "Their port; 0 takes a free one.", ge=0, le=65_535)
+    port: int = setting(0, "Their port; 0 takes a free one, and keeps it for the life of the run.", ge=0, le=65_535)

@@ -20,18 +20,24 @@ def _unequal_pairs(counts: Counter[str]) -> int:
     return counts.total() ** 2 - sum(count**2 for count in counts.values())
 
 
-def summarise(labels: Iterable[Label]) -> dict[str, Any]:
-    labels = list(labels)
-    by_labeller: defaultdict[str, list[Label]] = defaultdict(list)
+def agreement_of(labels: Iterable[Label]) -> tuple[float | None, int]:
+    """Krippendorff's alpha, and the pairs with several answers that it rests on."""
     by_pair: defaultdict[str, list[str]] = defaultdict(list)
     for label in labels:
-        by_labeller[label.labeller].append(label)
         if label.choice != "skip":
             by_pair[label.pair_id].append(label.choice)
     shared = [answers for answers in by_pair.values() if len(answers) > 1]
+    return krippendorff_alpha(shared), len(shared)
+
+
+def summarise(labels: Iterable[Label]) -> dict[str, Any]:
+    labels = list(labels)
+    by_labeller: defaultdict[str, list[Label]] = defaultdict(list)
+    for label in labels:
+        by_labeller[label.labeller].append(label)
     return _counts(labels) | {
         "labellers": {name: _counts(own) | _habits(own) for name, own in by_labeller.items()},
-        "agreement": {"alpha": krippendorff_alpha(shared), "pairs": len(shared)},
+        "agreement": dict(zip(("alpha", "pairs"), agreement_of(labels), strict=True)),
     }
 
 

@@ -13,7 +13,7 @@ from typing import Annotated, Any
 import typer
 
 from rayward.config import typed
-from rayward.runs.status import Status, describe, describe_score
+from rayward.runs.status import Status, describe, describe_outcome
 from rayward_core.errors import BadInputError, RaywardError, check_system
 from rayward_core.name_clashes import claim_names
 from rayward_core.streams import forgive_standard_streams
@@ -163,7 +163,7 @@ def check(
 def resume(
     run: Run,
     steps: Annotated[int | None, _count("The new total of agent steps.")] = None,
-    labels: Annotated[int | None, _count("The new total of answers to ask for.")] = None,
+    labels: Annotated[int | None, _count("The new total of answers. For a finished run it brings more steps.")] = None,
     actors: Actors = None,
     address: Address = None,
     detach: Detach = False,
@@ -243,10 +243,15 @@ def stop(run: RunOrLink) -> None:
 
 @app.command()
 def serve(run: Run, host: Host = None, port: Port = None, invite: Invite = None) -> None:
-    """Keep a stopped run's queued questions answerable. On a live run, it only makes --invite's links."""
+    """Bring up the page of a run that is not training. On a live run, it prints the links."""
     from rayward.server.stopped_run import serve
 
-    serve(run, host, port, invite or [])
+    if more := serve(run, host, port, invite or []):
+        from rayward.launch.launcher import Launcher
+        from rayward.runs.folder import RunFolder
+
+        address = {"labeling.host": host} if host else {}
+        _see_through(lambda: Launcher(None, False, quiet=False).keep_teaching(RunFolder.open(run), more, address))
 
 
 @app.command(name="eval")
@@ -353,11 +358,8 @@ def label_stats(run: Run, as_json: AsJson = False) -> None:
 
 def _print_status(status: Status) -> None:
     print(f"{status['state']}: {describe(status)}")
-    for line in [*status["notices"], status.get("error")]:
-        if line:
-            print(line)
-    if score := describe_score(status):
-        print(f"evaluation return {score} after {status['wall_seconds']:,.0f} s")
+    for line in [*status["notices"], *describe_outcome(status)]:
+        print(line)
 
 
 def _interrupt_on_signals() -> None:

@@ -68,6 +68,10 @@ class Candidate:
     playback: Playback | None = None
     scene: Any = None
     """What a camera needs to film the segment."""
+    step: int = 0
+    """The run's step count when it was played."""
+    offset: int = 0
+    """The steps of its episode that came before it."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +94,8 @@ class Pair:
     step: int
     clips: tuple[Clip, ...] = ()
     """One for each segment, or none if the teacher is scripted."""
+    agents: tuple[int, int] | None = None
+    """In a check of progress, the step of each segment's agent. It means nothing in another run, so no copy has it."""
 
 
 @dataclass(frozen=True)

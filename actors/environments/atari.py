@@ -36,6 +36,18 @@ SCORE_BOXES: dict[str, tuple[Box, ...]] = {
 }
 """Where the paper's seven games show score and lives."""
 
+PLAYERS = {
+    "beam_rider": "the ship at the bottom",
+    "boxing": "the white boxer",
+    "breakout": "the paddle at the bottom",
+    "enduro": "the white car at the bottom",
+    "freeway": "the chicken on the left",
+    "pong": "the green paddle on the right",
+    "qbert": "the orange creature that hops on the cubes",
+    "seaquest": "the yellow submarine",
+    "space_invaders": "the green cannon at the bottom",
+}
+
 _OPTIONS = ("repeat_action_probability", "full_action_space", "max_num_frames_per_episode", "mode", "difficulty")
 
 
@@ -152,6 +164,9 @@ class Atari(Family):
 
     def reader_for_users(self, task: "Task") -> Reader:
         return _Stacks(task.frame, History(task.spec.stack, self.settings.action_repeat))
+
+    def hint(self, env: gymnasium.Env) -> str:
+        return f"The agent is {PLAYERS[self.task_name]}." if self.task_name in PLAYERS else ""
 
     def lost_life(self, info: dict[str, Any]) -> bool:
         return info["life_lost"]

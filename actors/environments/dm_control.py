@@ -11,7 +11,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from actors.cameras import Camera
 from actors.environments.family import Family, import_extra
-from actors.environments.mujoco_drawing import PICTURE_SIDE, Scene, SceneCamera, choose_gl, drop_effects
+from actors.environments.mujoco_drawing import PICTURE_SIDE, RUNNING_HINT, Scene, SceneCamera, choose_gl, drop_effects
 from actors.spaces.observations import holds_pictures
 from rayward_core.errors import unknown
 
@@ -67,6 +67,10 @@ class DmControl(Family):
             body.render_kwargs = view | body.render_kwargs
         # Terrain is made anew at each reset, and is too large to note.
         return Scene(env, model.ptr, body.physics.data.ptr) if self._is_plain and not model.nhfield else env
+
+    def hint(self, env: gymnasium.Env) -> str:
+        runs = self.registration and self.registration.kwargs.get("domain_name") in ("cheetah", "hopper", "walker")
+        return RUNNING_HINT if runs else ""
 
     def camera(self, env: gymnasium.Env, make: Callable[[bool], gymnasium.Env]) -> Camera:
         return SceneCamera(env, make) if isinstance(env, Scene) else Camera(env)

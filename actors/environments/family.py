@@ -184,6 +184,10 @@ class Family:
         """What reads the observations of that environment."""
         return Reader(task.frame, History(task.spec.stack, self.settings.action_repeat))
 
+    def hint(self, env: gymnasium.Env) -> str:
+        """What a newcomer has to know to read a clip."""
+        return ""
+
     def lost_life(self, info: dict[str, Any]) -> bool:
         return False
 

@@ -74,5 +74,8 @@ class Highway(Family):
             _Between(road)
         return env
 
+    def hint(self, env: gymnasium.Env) -> str:
+        return "The agent drives the green car, which turns red in a crash."
+
     def camera(self, env: gymnasium.Env, make: Callable[[bool], gymnasium.Env]) -> Camera:
         return _TrafficCamera(env)

@@ -75,5 +75,8 @@ class MetaWorld(MuJoCo):
         is_plain = self.registration is not None and self.registration.namespace == "Meta-World"
         return Scene(env, robot.model, robot.data) if is_plain else env
 
+    def hint(self, env: gymnasium.Env) -> str:
+        return "The agent moves the gripper. A coloured ball marks a goal."
+
     def camera(self, env: gymnasium.Env, make: Callable[[bool], gymnasium.Env]) -> Camera:
         return SceneCamera(env, make) if isinstance(env, Scene) else Camera(env)

@@ -49,6 +49,9 @@ class MiniGrid(Family):
         self._view = world.agent_view_size, world.agent_view_size
         return env
 
+    def hint(self, env: gymnasium.Env) -> str:
+        return "The agent is the red triangle, and it sees the lighter cells."
+
     def usual_reading(self, space: gymnasium.Space) -> Layer:
         if not (isinstance(space, spaces.Dict) and type(space.get(MISSION, None)).__name__ == "MissionSpace"):
             return {}

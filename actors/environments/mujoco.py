@@ -9,7 +9,14 @@ from gymnasium.envs.registration import EnvSpec
 
 from actors.cameras import Camera, StageCamera
 from actors.environments.family import Family, is_plain
-from actors.environments.mujoco_drawing import PICTURE_SIDE, OwnContext, choose_gl, drop_effects, redirect_warnings
+from actors.environments.mujoco_drawing import (
+    PICTURE_SIDE,
+    RUNNING_HINT,
+    OwnContext,
+    choose_gl,
+    drop_effects,
+    redirect_warnings,
+)
 from actors.spaces.observations import holds_pictures
 from rayward_core.settings import Layer
 
@@ -78,6 +85,10 @@ class MuJoCo(Family):
 
     def camera(self, env: gymnasium.Env, make: Callable[[bool], gymnasium.Env]) -> Camera:
         return _JointCamera(env, make) if is_plain(env.env if isinstance(env, _TorqueInInfo) else env) else Camera(env)
+
+    def hint(self, env: gymnasium.Env) -> str:
+        runs = is_plain(env.unwrapped) and hasattr(env.unwrapped, "_forward_reward_weight")
+        return RUNNING_HINT if runs else ""
 
     def defaults(self, task: "Task", preset: Layer, learns_reward: bool, rounds: bool) -> Layer:
         # A teacher can't see torques.

@@ -14,6 +14,7 @@ from actors.cameras import StageCamera
 
 GL_LIBRARIES = {"osmesa": "OSMesa", "egl": "EGL"}
 PICTURE_SIDE = 256
+RUNNING_HINT = "Forward is to the right. The camera follows the body, so watch the floor."
 LAYOUT = ("body_pos", "body_quat", "geom_pos", "geom_quat", "geom_size", "site_pos", "site_size", "light_pos")
 """What a task may change in its model at a reset, to place a goal."""
 STATE = ("qpos", "mocap_pos", "mocap_quat")

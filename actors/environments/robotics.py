@@ -51,6 +51,9 @@ class Robotics(MuJoCo):
             _mend_joint_types()
         return super().make(render, instance)
 
+    def hint(self, env: gymnasium.Env) -> str:
+        return "The red ball marks the goal." if ".fetch." in type(env.unwrapped).__module__ else ""
+
     def adapt(self, env: gymnasium.Env, render: bool) -> gymnasium.Env:
         robot: Any = env.unwrapped
         if render and not holds_pictures(env.observation_space):

@@ -56,6 +56,9 @@ class Ledger:
     def withdraw(self, label_id: str) -> None:
         self.append([records.entry(label_id, Withdrawal(label_id, time.time()))])
 
+    def replace(self, label_id: str, label: Label) -> None:
+        self.append([records.entry(label_id, Withdrawal(label_id, time.time())), records.entry(label.id, label)])
+
     def has_had(self, label_id: str) -> bool:
         return f"label/{label_id}" in self._keys
 

@@ -4,6 +4,7 @@ import json
 import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
@@ -34,6 +35,7 @@ class PairRecord:
     steps: tuple[int, int]
     terminated: tuple[bool, bool]
     clips: tuple[ClipLayout, ClipLayout] | tuple[()]
+    agents: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,8 @@ def describe(pair: Pair) -> PairRecord:
     first, second = pair.segments
     layouts = [ClipLayout(clip.frames, clip.columns, clip.frames_per_second) for clip in pair.clips]
     steps, terminated = (len(first), len(second)), (first.terminated, second.terminated)
-    return PairRecord(pair.id, pair.selector, pair.step, steps, terminated, (layouts[0], layouts[1]) if layouts else ())
+    clips: Any = tuple(layouts)
+    return PairRecord(pair.id, pair.selector, pair.step, steps, terminated, clips, pair.agents)
 
 
 def assemble(record: PairRecord, segments: tuple[Segment, Segment], sheet_of: Callable[[str], bytes]) -> Pair:

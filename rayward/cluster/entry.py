@@ -65,8 +65,8 @@ def hand_over(folder: RunFolder, host: str, port: str) -> bool:
     """Serves a run that has ended, until it has been fetched."""
     if not folder.record.exists():
         raise RaywardError(f"the cluster has no {folder.path}; `rayward fetch --abandon` keeps what is here")
-    config, fetched, status = folder.read_config(), threading.Event(), folder.read_status
-    app = serving.build_app(folder, config, None, status, lambda: serving.progress_of(status()), fetched.set)
+    fetched = threading.Event()
+    app = serving.build_app(folder, serving.Controls(folder.read_status, fetched.set), None)
     with folder.owned(), serving.served(app, folder, host, int(port)):
         _report_port(folder)
         return fetched.wait(HAND_OVER_SECONDS)

@@ -1,6 +1,7 @@
 """Starting a run, or resuming one, and seeing it to its end."""
 
 import contextlib
+import functools
 import os
 import subprocess
 import sys
@@ -11,12 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 import cloudpickle
 
+from rayward.config import schema
 from rayward.launch import inheritance, new_run, preflight, resumption
 from rayward.launch.compose import compose
 from rayward.runs import objects
 from rayward.runs.folder import RunFolder
 from rayward.runs.status import LIVE_STATES, Status, failed
-from rayward.server import links
+from rayward.server import links, stopped_run
 from rayward.server.client import local_status
 from rayward.server.display import Callback, Display, StopAsked
 from rayward.supervisor import local_ray, memory
@@ -30,6 +32,8 @@ if TYPE_CHECKING:
 
 PathLike = str | os.PathLike[str]
 REFRESH_SECONDS = 0.25
+_NOT_STORED = (*schema.USER_CODE, "labeling.store")
+"""These can hold a Python object or a password."""
 
 
 @dataclass
@@ -74,13 +78,19 @@ class Launcher:
             folder.check_not_a_copy()
             remote.fetch(folder, self._cluster.address if self._cluster else None)
 
-        def reopen() -> Job:
-            with objects.advising(folder.read_config(), "resume"):
-                job = self._checked(resumption.plan(folder, changes))
-            resumption.reopen(job, folder, self._started)
-            return job
+        return self._launch(folder, functools.partial(self._reopen, folder, changes))
 
-        return self._launch(folder, reopen)
+    def _reopen(self, folder: RunFolder, changes: Layer) -> Job:
+        with objects.advising(folder.read_config(), "resume"):
+            job = self._checked(resumption.plan(folder, changes))
+        resumption.reopen(job, folder, self._started)
+        return job
+
+    def keep_teaching(self, folder: RunFolder, more: int, given: Layer) -> Status:
+        """`given` is the run's Python objects."""
+        self._started = time.time()
+        changes = given | {"labeling.labels": folder.read_config().labeling.labels + more}
+        return self._launch(folder, functools.partial(self._reopen, folder, changes))
 
     def _checked(self, job: Job) -> Job:
         if self._cluster:
@@ -113,6 +123,11 @@ class Launcher:
         display.conclude(summary)
         if interrupted:
             raise Stopped(summary)
+        if job.asks_people and summary["state"] == "finished" and not self._cluster:
+            if more := stopped_run.linger(folder, display.say):
+                settings = schema.settings_of(job.config)
+                return self.keep_teaching(folder, more, {name: settings[name] for name in _NOT_STORED})
+            return folder.read_status()
         return summary
 
 

@@ -33,6 +33,7 @@ def create_run(job: Job, out: str | os.PathLike[str] | None, started: float) -> 
             ledger.append([records.entry("spec", task), *entries])
             answered, budget = len(ledger.labels), len(ledger.labels) + config.labeling.labels
     folder.write_record(store=public(config).labeling.store, task=dataclasses.asdict(task), label_budget=budget)
+    folder.write_record(hint=job.task.measures.hint)
     folder.write_status(completed({"labels": answered, "label_budget": budget}) | starting(job, folder, started))
     return folder
 
@@ -55,6 +56,8 @@ def starting(job: Job, folder: RunFolder, started: float) -> Status:
         "dashboard": None,
         "eval_return": None,
         "eval_visible_return": None,
+        "verdict": None,
+        "policy_step": None,
     }
 
 

@@ -30,8 +30,11 @@ def plan(folder: RunFolder, changes: Layer) -> Job:
     before, config, status = folder.read_config(), folder.read_config(changes), folder.read_status()
     position = _position(folder, status)
     step = position.steps if position else 0
+    if status["state"] == "finished" and "run.steps" not in changes:
+        config = _with_steps_for_added_labels(before, config)
     if config.run.steps < step + (status["state"] == "finished"):
-        raise BadInputError(f"{folder.path} has made {step:,} steps; to go on, give a larger --steps")
+        flags = "--labels or --steps" if config.asks_teacher else "--steps"
+        raise BadInputError(f"{folder.path} has made {step:,} steps; to go on, give a larger {flags}")
     if config.asks_teacher:
         _check_store(folder, position)
     elif config.run.reward_from:
@@ -49,7 +52,7 @@ def plan(folder: RunFolder, changes: Layer) -> Job:
         if config.asks_teacher and config.run.steps > before.run.steps and before.labeling.labels:
             if "labeling.labels" not in changes:
                 config = _with_labels_for_added_steps(before, config, extension)
-            notices = _label_notices(before, config, extension)
+            notices = _label_notices(before, config, extension) if "run.steps" in changes else []
 
     task = Task(config.env, survey(family_for(config.env), preflight.needs_of(config).pictures))
     if checkpoints.file_of(folder, "policy").exists():
@@ -79,6 +82,13 @@ def _check_store(folder: RunFolder, position: Position | None) -> None:
             and folder.read_record()["store"] == labels.SQLITE
         ):
             raise BadInputError(f"{folder.labels} lacks labels that the run has learned from; put the newer file back")
+
+
+def _with_steps_for_added_labels(before: Config, config: Config) -> Config:
+    """Each new label brings as many steps as the earlier ones had."""
+    more = max(0, config.labeling.labels - before.labeling.labels) * config.asks_teacher
+    steps = before.run.steps + math.ceil(before.run.steps * more / max(more, before.labeling.labels, 1))
+    return dataclasses.replace(config, run=dataclasses.replace(config.run, steps=steps))
 
 
 def _with_labels_for_added_steps(before: Config, config: Config, extension: Extension) -> Config:

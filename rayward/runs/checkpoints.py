@@ -1,20 +1,24 @@
 """A run's saved networks, and what it needs to go on."""
 
+import contextlib
 import json
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 import safetensors.numpy
 from pydantic import TypeAdapter
 from safetensors import SafetensorError, safe_open
 
+from labeling.store.records import ClipLayout
 from rayward.runs import migrations
 from rayward.runs.files import replacing
 from rayward.runs.folder import FORMAT_VERSION, RunFolder
 from rayward_core.errors import BadInputError
 from rayward_core.experience import Episode
+from rayward_core.preferences import Clip
 from rayward_core.specs import TaskSpec, upgraded
 from rayward_core.weights import State, Weights
 from reward_model.reports import FitReport
@@ -35,6 +39,8 @@ class Position:
     fit: FitReport
     episodes: list[Episode]
     replay_parts: int
+    first_returns: list[float] = field(default_factory=list)
+    disputes: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -94,6 +100,20 @@ def load_training(folder: RunFolder) -> Training | None:
         role, _, name = key.partition("/")
         roles[role][name] = array
     return Training(TypeAdapter(Position).validate_json(metadata["position"]), **roles)
+
+
+def save_preview(folder: RunFolder, step: int, clip: Clip) -> None:
+    layout = TypeAdapter(ClipLayout).dump_json(ClipLayout(clip.frames, clip.columns, clip.frames_per_second)).decode()
+    _write(folder.preview, {"sheet": np.frombuffer(clip.sheet, np.uint8)}, step=str(step), layout=layout)
+
+
+def load_preview(folder: RunFolder) -> tuple[int, Clip] | None:
+    """A run can do without its clip, so a damaged one counts as none."""
+    with contextlib.suppress(BadInputError):
+        arrays, metadata = _read(folder.preview, "step", "layout")
+        layout = TypeAdapter(ClipLayout).validate_json(metadata["layout"])
+        return int(metadata["step"]), Clip(arrays["sheet"].tobytes(), **vars(layout))
+    return None
 
 
 def save_replay_part(folder: RunFolder, number: int, part: State) -> None:

@@ -17,6 +17,10 @@ COUNTS = {
     "replay_transitions": "Transitions in replay",
     "replay_fill": "The share of replay that is full",
     "labels": "Answers that stand",
+    "fresh_answers": "Answers that preferred a side, and tested the reward model before it trained on them",
+    "foreseen_answers": "Those of them that it had foreseen",
+    "progress_wins": "Answers that preferred the agent to the untrained one",
+    "progress_losses": "Answers that preferred the untrained one",
 }
 MEASURES = {
     "epsilon": "The chance of a random action",

@@ -6,6 +6,7 @@ import json
 import os
 import secrets
 import time
+import urllib.parse
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -35,6 +36,7 @@ class RunFolder:
         self.log = self.path / "supervisor.log"
         self.checkpoints = self.path / "checkpoints"
         self.training = self.checkpoints / "training.safetensors"
+        self.preview = self.checkpoints / "preview.safetensors"
         self.replay = self.checkpoints / "replay"
         self.parts = (self.record, self.config, self.summary, self.metrics, self.events, self.labels, self.checkpoints)
         """What makes up the run, wherever it goes."""
@@ -94,8 +96,10 @@ class RunFolder:
         """Before its labels or its training change, a copy becomes a run of its own, with its own keys in Redis."""
         if self.original:
             self.write_status(self.read_status())
-            self.write_record(id=secrets.token_hex(8))
-        self.write_record(path=str(self.path), url=None)
+            self.write_record(id=secrets.token_hex(8), url=None, port=None)
+        record = self.read_record()
+        port = record.get("port") or urllib.parse.urlsplit(record.get("url") or "").port
+        self.write_record(path=str(self.path), url=None, port=port)
 
     def read_config(self, changes: "Layer | None" = None) -> "Config":
         # Imported late, because `rayward status` has no need of pydantic.

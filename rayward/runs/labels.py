@@ -121,5 +121,8 @@ class LabelledPair(Label):
 def load_labels(source: str | os.PathLike[str]) -> list[LabelledPair]:
     """The labels of a run or an exported file, oldest first, each with its pair."""
     labels = read_labels(source)
-    pairs = {pair.id: {name: value for name, value in vars(pair).items() if name != "id"} for pair in labels.pairs}
+    pairs = {
+        pair.id: {name: value for name, value in vars(pair).items() if name not in ("id", "agents")}
+        for pair in labels.pairs
+    }
     return [LabelledPair(**vars(label), **pairs[label.pair_id]) for label in labels.labels]

@@ -6,6 +6,14 @@ from typing import Any, Literal, TypedDict, cast
 from rayward.runs.figures import COUNTS, MEASURES, Row
 
 LIVE_STATES = ("running", "waiting")
+OUTCOME = ("eval_return", "eval_visible_return", "verdict", "policy_step")
+"""These are None until a run ends."""
+Level = Literal["good", "doubtful", "failed"]
+
+
+class Verdict(TypedDict):
+    level: Level
+    reasons: list[str]
 
 
 class Process(TypedDict):
@@ -27,6 +35,8 @@ class Status(TypedDict, total=False):
     label_budget: int
     eval_return: float | None
     eval_visible_return: float | None
+    verdict: Verdict | None
+    policy_step: int | None
     waiting_for: str | None
     bottleneck: str | None
     dashboard: str | None
@@ -46,6 +56,10 @@ class Status(TypedDict, total=False):
     replay_transitions: int
     replay_fill: float
     labels: int
+    fresh_answers: int
+    foreseen_answers: int
+    progress_wins: int
+    progress_losses: int
     epsilon: float | None
     episode_return: float | None
     episode_steps: float | None
@@ -68,7 +82,7 @@ class Status(TypedDict, total=False):
 
 def completed(known: dict[str, Any]) -> Status:
     """A whole status, in which all that is not `known` has yet to happen."""
-    unknown = dict.fromkeys((*MEASURES, "eval_return", "eval_visible_return", "waiting_for", "bottleneck", "dashboard"))
+    unknown = dict.fromkeys((*MEASURES, *OUTCOME, "waiting_for", "bottleneck", "dashboard"))
     empty: dict[str, Any] = {"notices": [], "processes": [], "metrics": {}}
     return cast(Status, dict.fromkeys(COUNTS, 0) | unknown | empty | known)
 
@@ -79,13 +93,34 @@ def figures_of(status: Status) -> Row:
 
 
 def failed(status: Status, error: str) -> Status:
-    return status | {"state": "failed", "error": error, "processes": []}
+    verdict: Verdict = {"level": "failed", "reasons": [f"The run ended with an error: {error}"]}
+    return status | {"state": "failed", "error": error, "processes": [], "verdict": verdict}
+
+
+def _pays_nothing(status: Status) -> bool:
+    return bool(status["label_budget"]) and not (status["eval_return"] or status["episode_return"])
+
+
+def describe_outcome(status: Status) -> list[str]:
+    """The lines that close a run."""
+    lines = []
+    if score := describe_score(status):
+        lines.append(f"evaluation return {score} after {status['wall_seconds']:,.0f} s")
+    elif status["eval_return"] is not None:
+        lines.append("The environment paid no reward of its own, so there is no score.")
+    if verdict := status["verdict"]:
+        lines += [f"verdict: {verdict['level']}", *(f"  {reason}" for reason in verdict["reasons"])]
+    return lines
 
 
 def describe_score(status: Status) -> str:
-    """It is empty until the run has been evaluated."""
+    """It is empty until the run has been evaluated, and if the environment has paid nothing."""
     own, visible = status["eval_return"], status["eval_visible_return"]
-    return "" if own is None else f"{own:,.1f}" + ("" if visible is None else f" ({visible:,.1f} as a teacher sees it)")
+    return (
+        ""
+        if own is None or _pays_nothing(status)
+        else f"{own:,.1f}" + ("" if visible is None else f" ({visible:,.1f} as a teacher sees it)")
+    )
 
 
 def describe(status: Status) -> str:
@@ -96,14 +131,17 @@ def describe(status: Status) -> str:
         speed = status["recent_steps_per_second"] or speed
     if speed:
         parts.append(f"{speed:,.0f} steps/s")
-    if status["episode_return"] is not None:
+    if status["episode_return"] is not None and not _pays_nothing(status):
         parts.append(f"return {status['episode_return']:,.1f}")
     if status["success_rate"] is not None:
         parts.append(f"success {status['success_rate']:.0%}")
     if status["label_budget"]:
-        parts.append(f"{status['labels']:,}/{status['label_budget']:,} labels")
-    if status["reward_accuracy"] is not None:
-        parts.append(f"reward accuracy {status['reward_accuracy']:.0%}")
+        # A late answer is kept, though it goes past the budget.
+        parts.append(f"{status['labels']:,}/{max(status['labels'], status['label_budget']):,} labels")
+    if status["fresh_answers"]:
+        parts.append(f"reward foresaw {status['foreseen_answers']:,}/{status['fresh_answers']:,}")
+    if checks := status["progress_wins"] + status["progress_losses"]:
+        parts.append(f"beat untrained {status['progress_wins']}/{checks}")
     if status["waiting_for"]:
         parts.append(f"waiting for {status['waiting_for']}")
     elif status["state"] == "running":

@@ -1,5 +1,6 @@
 """The links to a run. A link's token says who is labelling."""
 
+import contextlib
 import secrets
 import socket
 from collections.abc import Iterable
@@ -10,6 +11,8 @@ from rayward_core.errors import BadInputError
 
 OWNER = "owner"
 LONGEST_NAME = 80
+LASTING_PORTS = range(20_000, 32_000)
+"""The system hands out none of these by itself, and neither does Ray."""
 
 
 def check_names(names: Iterable[str]) -> None:
@@ -40,6 +43,16 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+def listen_as_before(host: str, record: dict[str, Any]) -> socket.socket:
+    """A run keeps its port, so that its links last. Only if another program has taken that does it get a new one."""
+    for port in filter(
+        None, [record.get("port"), *(LASTING_PORTS[secrets.randbelow(len(LASTING_PORTS))] for _ in range(9))]
+    ):
+        with contextlib.suppress(BadInputError):
+            return listen(host, port)
+    return listen(host, 0)
+
+
 def owner_link(host: str, port: int, token: str) -> str:
     return f"http://{f'[{host}]' if ':' in host else host}:{port}/{token}/"
 
@@ -51,4 +64,5 @@ def link(owner_url: str, token: str) -> str:
 def announcements(record: dict[str, Any]) -> list[str]:
     """A line for each link in run.json."""
     invited = (f"Link for {name}: {link(record['url'], token)}" for name, token in record["invitations"].items())
-    return [f"Teach the agent at {record['url']}", *invited]
+    warning = "  That is your own link, which can also stop and download the run. For others, use --invite NAME."
+    return [f"Teach the agent at {record['url']}", warning, *invited]

@@ -41,6 +41,7 @@ class AgentFlow(ABC):
         """This is the state at the last checkpoint."""
         self.report = LearnerReport()
         self.episodes: deque[Episode] = deque(maxlen=RECENT_EPISODES)
+        self.first_returns: list[float] = []
         self.predicted_rewards: deque[float] = deque(maxlen=RECENT_CHUNKS)
         self.info_keys: list[str] = []
         """These keys of the episodes' last infos become metrics."""
@@ -109,6 +110,9 @@ class AgentFlow(ABC):
 
     def _note(self, report: ActorReport, candidates: Ref, orders: TeachingOrders) -> None:
         self.episodes.extend(report.episodes)
+        self.first_returns += [episode.score for episode in report.episodes][
+            : RECENT_EPISODES - len(self.first_returns)
+        ]
         if report.failures:
             self.failures, self.last_failure = self.failures + len(report.failures), report.failures[-1]
         keys = dict.fromkeys([*self.info_keys, *(key for episode in report.episodes for key in episode.info)])

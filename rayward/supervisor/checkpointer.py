@@ -54,10 +54,12 @@ class Checkpointer:
         counters.samples = counters.samples_granted = position.samples
         counters.filled_from = position.filled_from
         agent.episodes.extend(position.episodes)
+        agent.first_returns = position.first_returns
         agent.learner_state = saved.learner
         agent.restore_learner()
         if teaching := self._teaching:
             teaching.fit = Fit(position.fitted_changes, position.fit, saved.fitter)
+            teaching.disputes = position.disputes
             teaching.restore_fitter()
             self._wait(lambda: teaching.weights or not saved.fitter)
         if agent.replay.shards:
@@ -91,8 +93,8 @@ class Checkpointer:
     def _take(self, checkpoint: tuple[State, Weights]) -> None:
         self._agent.learner_state, self._policy = checkpoint
 
-    def save(self, stop: threading.Event) -> Weights | None:
-        """Takes a checkpoint now, with replay, and returns its policy.
+    def save(self, stop: threading.Event, earlier: Weights | None = None) -> Weights | None:
+        """Takes a checkpoint now, with replay, and returns its policy: the learner's, or else the `earlier` one.
 
         A stop doesn't wait for a learner that has yet to start, and so knows nothing that the last checkpoint lacks.
         """
@@ -103,7 +105,7 @@ class Checkpointer:
             if not learner.in_flight:
                 learner.call("checkpoint", then=taken.append)
             self._group.settle(POLL_SECONDS)
-        self._take(taken[0])
+        self._take((taken[0][0], earlier or taken[0][1]))
         while not self._try_writing():
             self.is_waiting = True
             time.sleep(RETRY_SECONDS)
@@ -143,6 +145,8 @@ class Checkpointer:
             fit.report,
             [*agent.episodes],
             replay_parts,
+            agent.first_returns,
+            self._teaching.disputes if self._teaching else {},
         )
         checkpoints.save_training(self._folder, Training(position, agent.learner_state, fit.state))
 

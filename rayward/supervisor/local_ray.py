@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 import os
 import secrets
 import shutil
@@ -87,6 +88,9 @@ def running(home: str, roles: int, dashboard: bool, metrics_port: int = 0) -> It
     os.environ["HOME"] = os.environ["TMPDIR"] = home
     # Ray puts the working folder first on each worker's import path.
     os.chdir(home)
+    # Its dashboard's agent would take one fixed port, and a second run's would have no logs. No argument sets that.
+    parameters = ray._private.parameter
+    parameters.RayParams = functools.partial(parameters.RayParams, dashboard_agent_listen_port=0)  # type: ignore[misc, assignment]
     try:
         context = ray.init(
             "local",

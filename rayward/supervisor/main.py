@@ -13,8 +13,8 @@ from contextlib import AbstractContextManager
 import cloudpickle
 
 from labeling.desk import Desk
-from labeling.page.app import Progress
 from rayward.config import schema
+from rayward.runs import checkpoints
 from rayward.runs.folder import RunFolder
 from rayward.runs.labels import open_ledger
 from rayward.runs.status import Status, describe, failed
@@ -29,10 +29,12 @@ from rayward.supervisor.run import Run
 from rayward.supervisor.surroundings import Surroundings
 from rayward_core import threads
 from rayward_core.errors import RaywardError
+from rayward_core.preferences import Clip
 from rayward_core.streams import forgive_standard_streams
 
 HEARTBEAT_SECONDS = 0.5
 LOG_LINE_SECONDS = 10
+FAREWELL_SECONDS = 2.5
 
 
 class Supervisor:
@@ -40,6 +42,7 @@ class Supervisor:
         self._folder, self._job, self._surroundings = folder, job, surroundings
         self._status = folder.read_status()
         self._metrics = MetricsLog(folder, job)
+        self._stored_preview = checkpoints.load_preview(folder)
         self._desk: Desk | None = None
         self._run: Run | None = None
         self._gauges: Gauges | None = None
@@ -53,6 +56,7 @@ class Supervisor:
         status["labels"] = self._desk.tally().answered if self._desk else status["labels"]
         status["notices"] = [*dict.fromkeys(self._status["notices"] + status["notices"]), *self._metrics.notices()]
         if self._ended.is_set():
+            status = failed(status, status["error"]) if status["state"] == "failed" else status
             return status | {"waiting_for": None, "bottleneck": None, "processes": []}
         status["notices"] += filter(None, [self._trouble])
         return status | {
@@ -60,8 +64,8 @@ class Supervisor:
             "heartbeat": time.time(),
         }
 
-    def progress(self) -> Progress:
-        return serving.progress_of(self.status(), self._run.preview if self._run else None)
+    def _extras(self) -> tuple[tuple[int, Clip] | None, dict[str, float]]:
+        return (self._run and self._run.preview) or self._stored_preview, self._run.disputes if self._run else {}
 
     def scale(self, actors: int) -> None:
         schema.build({"actors.count": actors})
@@ -82,6 +86,7 @@ class Supervisor:
                 message = str(error) if known else f"{type(error).__name__}: {error} (see {self._folder.log.name})"
                 self._status = failed(self._status, message) | {"exit_status": getattr(error, "exit_status", 1)}
             self._started.set()
+            self._ended_at = time.monotonic()
             self._ended.set()
             heart.join()
         status = self.status()
@@ -89,6 +94,10 @@ class Supervisor:
         while not self._try_writing(status):
             time.sleep(HEARTBEAT_SECONDS)
         return status
+
+    def _let_pages_see_the_end(self) -> None:
+        if self._desk and self._desk.tally().labellers:
+            time.sleep(max(0, self._ended_at + FAREWELL_SECONDS - time.monotonic()))
 
     def _try_writing(self, status: Status) -> bool:
         try:
@@ -103,8 +112,11 @@ class Supervisor:
         if config.asks_teacher:
             self._desk = Desk(open_ledger(folder, config.labeling.store), config.labeling, self._status["label_budget"])
             resources.callback(self._desk.ledger.close)
-        app = serving.build_app(folder, config, self._desk, self.status, self.progress, self.stop.set, self.scale)
+        app = serving.build_app(
+            folder, serving.Controls(self.status, self.stop.set, self.scale), self._desk, self._extras
+        )
         resources.enter_context(serving.served(app, folder, config.labeling.host, config.labeling.port))
+        resources.callback(self._let_pages_see_the_end)
         self._status["dashboard"] = resources.enter_context(ray_at_hand())
         # Only now, since Ray sets handlers of its own as it starts.
         for number in (signal.SIGTERM, signal.SIGINT):

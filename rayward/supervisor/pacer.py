@@ -34,11 +34,15 @@ class Counters:
     fresh_segments: int = 0
     asked: int = 0
     answered: int = 0
-    """Like `asked`, this leaves out the labels that the run started with."""
+    """Like `asked`, this leaves out the labels that the run started with, and counts second opinions to come."""
+    second_opinions: int = 0
+    """The agent doesn't wait for these, but the run's end does."""
     decisive: int = 0
     labellers: int = 0
     unfitted: int = 0
     """Answers and undos that no published reward model has seen."""
+    corrected: bool = False
+    """One of those is an answer that a person has changed."""
     replay_scored: bool = False
     """Every reward in replay comes from some fitted model."""
     replay_stale: bool = False
@@ -163,7 +167,7 @@ class _Teaching:
         all_in = counters.asked <= counters.answered and questions == 0
 
         if learning:
-            enough = counters.unfitted >= config.pacer.label_round or (blocked and all_in)
+            enough = counters.unfitted >= config.pacer.label_round or counters.corrected or (blocked and all_in)
         else:
             last_chance = all_in and counters.steps >= config.run.steps
             enough = blocked and (counters.answered >= self._first_labels or last_chance)
@@ -176,13 +180,14 @@ class _Teaching:
         next_step = min(config.run.steps, counters.steps_granted + config.chunk)
         soon_due = max(self._due_at(next_step), schedule.upfront_labels(config, counters.extension))
         coming = max(1, soon_due - counters.asked) if counters.asked < config.labeling.labels else 0
+        is_done = all_in and not (counters.second_opinions and counters.steps >= config.run.steps)
         return _Taught(
             questions=questions,
             segments=max(0, SEGMENTS_PER_QUESTION * coming - counters.fresh_segments),
             fit=fit,
             rescore=rescore,
             starved=owed > 0 and all_in,
-            pending="the reward model" if wants_fit or must_rescore else None if all_in else "labels",
+            pending="the reward model" if wants_fit or must_rescore else None if is_done else "labels",
         )
 
     def _supply(self, blocked: bool) -> int:

@@ -9,6 +9,9 @@ from rayward.config.schema import Config
 TIES_IN_WARMUP = 20
 TIES_BUDGET = 0.25
 FINAL_RATE = 0.02
+FEWEST_CHECKS, MOST_CHECKS = 10, 48
+EARLY_CHECKS = 0.4
+CHECKS_BETWEEN = (0.4, 0.95)
 
 
 @dataclass(frozen=True)
@@ -52,21 +55,38 @@ def upfront_labels(config: Config, since: Extension) -> int:
     return min(upfront, since.labels) if since.step else upfront
 
 
-def labels_due(config: Config, step: int, since: Extension) -> int:
-    """The up-front labels come during the warm-up, and the rest at the annealed rate."""
-    labeling, halving = config.labeling, config.labeling.rate_halving_steps
+def _spread(config: Config, since: Extension) -> tuple[int, int]:
+    """The step from which the later labels are spread over the run, and the labels that are due by then."""
     if since.step:
-        start, given = since.step, min(since.labels, labeling.labels)
-        span = labeling.last_label_at * (config.run.steps - start)
-    else:
-        start, given = warmup_steps(config), upfront_labels(config, since)
-        span = labeling.last_label_at * config.run.steps - start
+        return since.step, min(since.labels, config.labeling.labels)
+    return warmup_steps(config), upfront_labels(config, since)
+
+
+def checks(config: Config, since: Extension) -> int:
+    """How many of those labels check the agent's progress."""
+    share, later = config.labeling.progress_share, config.labeling.labels - _spread(config, since)[1]
+    return min(later // 3, MOST_CHECKS, max(FEWEST_CHECKS, round(share * later))) if share else 0
+
+
+def checks_due(config: Config, step: int, since: Extension) -> int:
+    """Some come once the agent has had time to learn, and the rest judge the last agent."""
+    if step >= config.run.steps:
+        return checks(config, since)
+    along, (start, end) = (step - since.step) / (config.run.steps - since.step), CHECKS_BETWEEN
+    early = int(EARLY_CHECKS * checks(config, since))
+    return min(early, max(0, math.ceil(early * (along - start) / (end - start))))
+
+
+def labels_due(config: Config, step: int, since: Extension) -> int:
+    """The up-front labels come during the warm-up, and the rest at the annealed rate, beside the checks of progress."""
+    labeling, halving, (start, given) = config.labeling, config.labeling.rate_halving_steps, _spread(config, since)
+    span = labeling.last_label_at * (config.run.steps - since.step) - (start - since.step)
     if (elapsed := step - start) < 0:
         return given * step // start
-    if elapsed >= span:
-        return labeling.labels
-    share = math.log1p(elapsed / halving) / math.log1p(span / halving) if halving else elapsed / span
-    return given + int((labeling.labels - given) * share)
+    share = 1.0
+    if elapsed < span:
+        share = math.log1p(elapsed / halving) / math.log1p(span / halving) if halving else elapsed / span
+    return given + int((labeling.labels - given - checks(config, since)) * share) + checks_due(config, step, since)
 
 
 def labels_due_while_tied(config: Config, step: int, since: Extension) -> int:

@@ -2,16 +2,17 @@
 
 import time
 from dataclasses import dataclass, field
+from typing import Any
 
 from labeling.desk import Desk
 from labeling.sampler import Asked
 from labeling.store.log import NotSavedError
 from rayward.supervisor import roles
-from rayward.supervisor.agent_flow import TeachingOrders
+from rayward.supervisor.agent_flow import AgentFlow, TeachingOrders
 from rayward.supervisor.function_flow import FunctionFlow
 from rayward.supervisor.job import Job
 from rayward.supervisor.pacer import Counters, Grants
-from rayward.supervisor.replay import Replay
+from rayward.supervisor.progress_flow import ProgressFlow
 from rayward.supervisor.workers import Ref, WorkerGroup
 from rayward_core.preferences import Label, Pair
 from rayward_core.weights import State, Weights
@@ -20,6 +21,7 @@ from reward_model.reports import FitReport
 MOST_RESCORE_BYTES = 16 << 20
 OFFERS_WAITING = 4
 RETRY_SECONDS = 1
+STEADY_SEGMENTS = 200
 MOST_FILMED_AT_ONCE = 2
 """Filming takes a moment, and a person should not wait for the whole backlog."""
 
@@ -34,12 +36,15 @@ class Fit:
 
 
 class TeachingFlow:
-    def __init__(self, job: Job, group: WorkerGroup, counters: Counters, replay: Replay, desk: Desk) -> None:
-        self._job, self._group, self._counters, self._replay, self._desk = job, group, counters, replay, desk
+    def __init__(self, job: Job, group: WorkerGroup, counters: Counters, agent: AgentFlow, desk: Desk) -> None:
+        self._job, self._group, self._counters, self._replay, self.desk = job, group, counters, agent.replay, desk
         self.sampler = group.add(roles.sampler, replaced=self._lose_pool)
         self.fitter = group.add(roles.fitter, replaced=self.restore_fitter)
         self.function = FunctionFlow(job, group, self._post) if job.config.asks_function else None
+        self.progress = ProgressFlow(job, counters, agent, desk, self.sampler)
         self.fit = Fit()
+        self.disputes: dict[str, float] = {}
+        """These are the labels that the reward model disputes, for the people who gave them."""
         self._fitted_at = job.first_step
         self.weights: Weights | None = None
         self._reward: Ref = None
@@ -53,10 +58,11 @@ class TeachingFlow:
 
     def _lose_pool(self) -> None:
         self._pooled = self._counters.segments = 0
+        self.progress.lose_segments()
 
     def restore_fitter(self) -> None:
         if self.fit.state:
-            _, added, withdrawn = self._desk.changes_since(0, self.fit.changes)
+            _, added, withdrawn = self.desk.changes_since(0, self.fit.changes)
             self.fitter.call("set_state", self.fit.state, added, withdrawn, then=self._publish)
 
     def _publish(self, weights: Weights) -> None:
@@ -65,10 +71,10 @@ class TeachingFlow:
 
     def count(self) -> None:
         """Brings the counters up to date with what people did in the meantime."""
-        counters, tally = self._counters, self._desk.tally()
-        counters.answered = tally.answered - self._inherited
-        counters.asked = counters.answered + tally.open + self._being_asked + len(self._unposted)
-        counters.asked += len(self.function.questions) if self.function else 0
+        counters, tally = self._counters, self.desk.tally()
+        counters.answered = tally.answered + tally.second_opinions - self._inherited
+        counters.asked = counters.answered + tally.open + tally.open_twice + self._being_asked + len(self._in_hand())
+        counters.second_opinions, counters.corrected = tally.second_opinions, tally.last_correction > self.fit.changes
         counters.decisive, counters.labellers = tally.decisive, tally.labellers
         counters.fresh_segments = self._pooled + self._being_offered
         counters.unfitted = tally.changes - self.fit.changes
@@ -78,6 +84,10 @@ class TeachingFlow:
         counters.fitting_seconds = self._group.charged_seconds["fitter", "fit"]
         counters.rescoring_seconds = self._group.charged_seconds["fitter", "score"]
 
+    def _in_hand(self) -> list[Pair]:
+        """These pairs have been made, and have not reached the desk."""
+        return self._unposted + [question.pair for question in (self.function.questions if self.function else ())]
+
     def orders(self, grants: Grants) -> TeachingOrders:
         return TeachingOrders(self._reward, self._segments_wanted(grants), self._offer)
 
@@ -85,7 +95,12 @@ class TeachingFlow:
         """All that a chunk holds, unless each one has to be filmed as it happens."""
         if self._counters.asked >= self._job.config.labeling.labels or self.sampler.in_flight >= OFFERS_WAITING:
             return 0
-        return grants.segments if self._job.camera and self._job.camera.costly_poses else grants.steps
+        if not (self._job.camera and self._job.camera.costly_poses):
+            return grants.steps
+        # The checks of progress need a fair sample of the agent at any time.
+        step, total = self._counters.steps_granted, self._job.config.run.steps
+        steady = STEADY_SEGMENTS * (step + grants.steps) // total - STEADY_SEGMENTS * step // total
+        return max(grants.segments, steady * bool(self._job.config.labeling.progress_share))
 
     def _offer(self, candidates: Ref, count: int) -> None:
         """They count at once, or a sampler that is still starting would look starved and send the agent on."""
@@ -103,6 +118,7 @@ class TeachingFlow:
         self.sampler.call("offer", candidates, then=pooled, lost=lost)
 
     def ask(self, grants: Grants) -> bool:
+        self.progress.keep_up(grants.learning)
         if self._unposted:
             if time.monotonic() > self._retry_at:
                 self._post([], [])
@@ -111,9 +127,16 @@ class TeachingFlow:
             return True
         if not grants.questions or self._being_asked:
             return False
-        self._being_asked = min(grants.questions, MOST_FILMED_AT_ONCE) if self._job.asks_people else grants.questions
-        question = self._being_asked, self._counters.steps, self._reward
-        self.sampler.call("ask", *question, then=self._asked, lost=lambda: setattr(self, "_being_asked", 0))
+        owed, opponent = self.progress.opponent(sum(bool(pair.agents) for pair in self._in_hand()))
+        question: tuple[Any, ...]
+        if opponent is not None:
+            self._being_asked, question = 1, ("check_progress", opponent, self._counters.steps)
+        elif (count := grants.questions - owed) > 0:
+            self._being_asked = min(count, MOST_FILMED_AT_ONCE) if self._job.asks_people else count
+            question = ("ask", self._being_asked, self._counters.steps, self._reward)
+        else:
+            return False
+        self.sampler.call(*question, then=self._asked, lost=lambda: setattr(self, "_being_asked", 0))
         return True
 
     def _asked(self, asked: Asked) -> None:
@@ -127,7 +150,7 @@ class TeachingFlow:
     def _post(self, pairs: list[Pair], labels: list[Label]) -> None:
         self._unposted, self._unposted_labels = self._unposted + pairs, self._unposted_labels + labels
         try:
-            self._desk.post(self._unposted, self._unposted_labels)
+            self.desk.post(self._unposted, self._unposted_labels)
         except NotSavedError as error:
             # The page stays up on a full disk, to tell labellers, and the run goes on once there is room.
             self._retry_at, self.trouble = time.monotonic() + RETRY_SECONDS, f"Labels can't be saved: {error}."
@@ -149,13 +172,15 @@ class TeachingFlow:
 
     def _fit(self) -> None:
         """A fit counts only with the fitter's state, which is what a replacement goes on from."""
-        position, added, withdrawn = self._desk.changes_since(self.fit.changes)
+        position, added, withdrawn = self.desk.changes_since(self.fit.changes)
         step = self._counters.steps
 
         def fitted(result: tuple[FitReport, Weights]) -> None:
             def keep(state: State) -> None:
                 self.fit, self._fitted_at = Fit(position, result[0], state), step
                 self._publish(result[1])
+                if self._job.asks_people:
+                    self.fitter.call("review", then=lambda disputes: setattr(self, "disputes", disputes))
 
             self.fitter.call("get_state", then=keep)
 

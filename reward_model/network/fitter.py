@@ -91,8 +91,13 @@ class NetworkFitter(Fitter):
             validation_loss, accuracy = self._assess(comparisons, held_out)
             self._l2 *= (1 + settings.l2_rate) ** (len(block) * l2_direction(training_loss, validation_loss))
             self._l2 = self._l2.clip(settings.l2 * L2_RANGE[0], settings.l2 * L2_RANGE[1])
-        figures = (mean_of_known(values) for values in (accuracy, training_loss, validation_loss, self._l2))
-        return FitReport(0, *figures)
+        figures = {
+            "accuracy": accuracy,
+            "training_loss": training_loss,
+            "validation_loss": validation_loss,
+            "l2": self._l2,
+        }
+        return FitReport(**{name: mean_of_known(values) for name, values in figures.items()})  # type: ignore[arg-type]
 
     def _draw(self, weights: np.ndarray, batches: int) -> np.ndarray:
         """Indices [batches, members, labels], each member's in proportion to its row of `weights`."""

@@ -1,188 +1,123 @@
-// The next pair shows at once, while its predecessor's answer is saved. If saving fails, that pair comes back.
+// Keeps in touch with the run, and shows how it stands and how it has ended.
 
+import { call, element } from "./api.js";
+import { Asking } from "./asking.js";
+import "./history.js";
 import { Player, loadClip } from "./player.js";
+import { Session } from "./session.js";
 
-const POLL_MS = { asking: 2000, idle: 300 };
-const AWAY_MS = 120_000;
-const RETRIES = 3;
-const ANSWER_KEYS = { ArrowLeft: "left", ArrowRight: "right", ArrowUp: "tie", ArrowDown: "skip" };
+const POLL_MS = { asking: 1500, idle: 300 };
+const AWAY_MS = { asking: 120_000, ended: 60_000 };
+const GRACE_MS = 3000; // A run that is handed from one process to the next is silent for a moment.
+const VERDICTS = { good: "It worked", doubtful: "It is not clear that it worked", failed: "It did not work" };
 
-const element = (id) => document.getElementById(id);
-const answerButtons = document.querySelectorAll("[data-answer]");
-const pairPlayer = new Player([element("left"), element("right")], (frame, last) => {
-  element("scrub").max = last;
-  element("scrub").value = frame;
-});
-const previewPlayer = new Player([element("preview")]);
-
-let state = null;
-let shown = null; // The question on the screen, and since when.
+const session = new Session(render);
+const asking = new Asking(session);
+const previews = [new Player([element("preview")]), new Player([element("final")])];
 let previewUrl = null;
 let lastInput = performance.now();
-let requests = Promise.resolve();
-const saving = new Set();
-const clips = new Map(); // By question: null while they load.
-const problems = { saving: "", reaching: "" };
+let isResuming = false;
 
-class Refusal extends Error {}
-
-async function call(path, body) {
-  const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  for (let attempt = 1; ; attempt++) {
-    try {
-      const reply = await fetch(path, { signal: AbortSignal.timeout(10_000), ...(body && post) });
-      if (!reply.ok) throw new Refusal((await reply.json()).detail);
-      return await reply.json();
-    } catch (error) {
-      if (error instanceof Refusal) throw error;
-      if (attempt === RETRIES) throw new Error("the run does not answer");
-      await new Promise((resolve) => setTimeout(resolve, 300 * attempt));
-    }
-  }
+function show(id, text) {
+  Object.assign(element(id), { textContent: text, hidden: !text });
 }
 
-// One request at a time, so that an older state never replaces a newer one.
-function inTurn(work) {
-  requests = requests.then(work).then(render);
-  return requests;
+function withText(tag, textContent) {
+  return Object.assign(document.createElement(tag), { textContent });
 }
 
-function answer(choice) {
-  if (!shown) return;
-  const question = shown.id;
-  const seconds = (performance.now() - shown.since) / 1000;
-  const request_id = crypto.getRandomValues(new Uint32Array(4)).join("-");
-  saving.add(question);
-  render();
-  inTurn(async () => {
-    try {
-      state = await call("api/answers", { question, answer: choice, seconds, request_id });
-      problems.saving = "";
-    } catch (error) {
-      problems.saving = `Your label was not saved: ${error.message}.`;
-    }
-    saving.delete(question);
-  });
+// Replacing what has not changed would drop the selection of someone who is copying a command.
+function fill(id, children) {
+  if (element(id).textContent !== children.map((child) => child.textContent).join("")) element(id).replaceChildren(...children);
 }
 
-function undo() {
-  inTurn(async () => {
-    try {
-      if (state?.latest_label) state = await call("api/undo", { label: state.latest_label });
-    } catch (error) {
-      problems.saving = `The undo was not saved: ${error.message}.`;
-    }
-  });
-}
-
-const isActive = () => !document.hidden && performance.now() - lastInput < AWAY_MS;
-
-async function poll() {
-  await inTurn(async () => {
-    try {
-      state = await call(`api/state?active=${isActive()}`);
-      problems.reaching = "";
-    } catch (error) {
-      const over = !(error instanceof Refusal) && state?.left === 0;
-      problems.reaching = over ? "" : `No connection: ${error.message}. It may have ended; saved labels are safe.`;
-    }
-  });
-  setTimeout(poll, state?.questions.length > 1 || !isActive() ? POLL_MS.asking : POLL_MS.idle);
-}
-
-function preload(questions) {
-  for (const [id, loaded] of clips) {
-    if (questions.some((question) => question.id === id)) continue;
-    clips.delete(id);
-    loaded?.forEach((clip) => clip.sheet.close());
-  }
-  for (const { id, left, right } of questions.filter((question) => !clips.has(question.id))) {
-    clips.set(id, null);
-    Promise.all([loadClip(left), loadClip(right)]).then(
-      (loaded) => clips.has(id) && clips.set(id, loaded) && render(),
-      () => clips.delete(id),
-    );
-  }
-}
-
-function renderQuestion() {
-  const next = state.questions.find((question) => !saving.has(question.id));
-  const ready = next && clips.get(next.id);
-  if (!ready) {
-    shown = null;
-    pairPlayer.play([]);
-  } else if (shown?.id !== next.id) {
-    shown = { id: next.id, since: performance.now() };
-    setPaused(false);
-    pairPlayer.play(ready);
-  }
-  preload(state.questions);
-  element("stage").dataset.question = shown?.id ?? "";
-  element("idle").hidden = Boolean(shown);
-  element("idle").textContent = state.why_idle ?? "Loading…";
-  answerButtons.forEach((button) => (button.disabled = !shown));
-  element("undo").disabled = !state.latest_label && !saving.size;
-}
-
-function renderProgress() {
-  const { done, left, accuracy, preview } = state;
+function renderStanding(state) {
+  const { done, left, preview } = state;
   element("instructions").textContent = state.instructions;
+  element("edit").hidden = !state.owner;
+  show("hint", state.hint);
   Object.assign(element("progress"), { max: Math.max(1, done + left), value: done });
   element("count").textContent = `${done} done, ${left} left`;
+  element("open-history").disabled = !state.mine || Boolean(session.lostAt);
+  element("improving").textContent = state.progress;
+  element("accuracy").textContent = state.foresight;
+  element("behaviour").textContent = state.behaviour;
   element("steps").textContent = `${state.env_steps.toLocaleString()} of ${state.total_steps.toLocaleString()} steps`;
-  element("accuracy").textContent = accuracy === null ? "not yet" : `${Math.round(100 * accuracy)}% right`;
   element("you").textContent = `${state.labeller}, ${state.mine} labelled`;
-  element("notices").textContent = state.notices.join(" ");
+  show("notices", state.notices.join(" "));
   if (preview && preview.url !== previewUrl) {
     previewUrl = preview.url;
     loadClip(preview).then(
       (clip) => {
-        previewPlayer.play([clip]);
-        element("preview").hidden = false;
-        element("behaviour").textContent = `as of step ${preview.step.toLocaleString()}`;
+        previews.forEach((player) => player.play([clip]));
+        element("preview").hidden = element("final").hidden = false;
       },
       () => (previewUrl = null),
     );
   }
 }
 
+function renderEnding({ state, verdict, owner }) {
+  element("verdict").textContent = state === "stopped" ? "Training is stopped" : VERDICTS[verdict.level];
+  element("verdict").className = verdict.level;
+  fill("reasons", verdict.reasons.map((reason) => withText("li", reason)));
+  const commands = Object.entries(owner?.commands ?? {});
+  fill("commands", commands.flatMap(([purpose, command]) => [withText("dt", purpose), withText("dd", command)]));
+  const more = !session.lostAt && owner?.more_labels;
+  show("keep-teaching", more ? `Keep teaching: ${more} more answers` : "");
+}
+
 function render() {
-  const problem = problems.saving || problems.reaching;
-  Object.assign(element("problem"), { textContent: problem, hidden: !problem });
+  const { state, lostAt } = session;
+  const isLost = lostAt && performance.now() - lostAt > GRACE_MS && !state?.verdict;
+  const lost = "No connection to the run. Saved labels are safe, and this page goes on by itself once the run is back.";
+  show("problem", session.problem || (isLost ? lost : ""));
   if (!state) return;
-  renderQuestion();
-  renderProgress();
+  isResuming &&= Boolean(state.verdict);
+  const hasEnded = Boolean(state.verdict) && (!state.questions.length || Boolean(lostAt));
+  const waiting = hasEnded && lostAt && state.state !== "finished" ? "This page goes on by itself once the run is resumed." : "";
+  show("news", isResuming ? "The run is starting again." : waiting);
+  element("asking").hidden = element("standing").hidden = hasEnded;
+  element("ending").hidden = !hasEnded;
+  asking.render();
+  renderStanding(state);
+  if (hasEnded) renderEnding(state);
 }
 
-function setPaused(paused) {
-  pairPlayer.paused = paused;
-  element("pause").textContent = paused ? "Play" : "Pause";
+async function poll() {
+  const active = !document.hidden && performance.now() - lastInput < AWAY_MS[session.state?.verdict ? "ended" : "asking"];
+  await session.refresh(active);
+  const { state, lostAt } = session;
+  if (active && !lostAt && state.owner?.more_labels) call("api/stay", {}).catch(() => {});
+  setTimeout(poll, (state?.questions.length > 1 && !lostAt) || !active ? POLL_MS.asking : POLL_MS.idle);
 }
 
-addEventListener("keydown", (event) => {
-  const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
-  const action = key in ANSWER_KEYS ? () => answer(ANSWER_KEYS[key])
-    : key === " " ? () => setPaused(!pairPlayer.paused)
-    : key === "z" || key === "Backspace" ? undo
-    : null;
-  if (!action || event.altKey || ((event.ctrlKey || event.metaKey) && key !== "z")) return;
-  event.preventDefault();
-  // A key that is held down must not answer pairs that nobody has seen.
-  if (!event.repeat) action();
-});
-for (const type of ["keydown", "pointerdown", "pointermove"]) addEventListener(type, () => (lastInput = performance.now()));
-addEventListener("beforeunload", (event) => saving.size && event.preventDefault());
-
-// The second click of a double click would answer the next pair.
-answerButtons.forEach((button) => (button.onclick = (event) => {
-  if (shown && (event.detail < 2 || performance.now() - shown.since > 400)) answer(button.dataset.answer);
-}));
-element("undo").onclick = undo;
-element("pause").onclick = () => setPaused(!pairPlayer.paused);
-element("speed").onchange = (event) => (pairPlayer.speed = Number(event.target.value));
-element("scrub").oninput = (event) => {
-  setPaused(true);
-  pairPlayer.seek(Number(event.target.value));
+element("keep-teaching").onclick = async () => {
+  const labels = session.state.owner.more_labels;
+  isResuming = true;
+  render();
+  await call("api/keep-teaching", { labels }).catch(() => (isResuming = false));
 };
+
+const editor = element("editor").querySelector("form");
+element("edit").onclick = () => {
+  editor.text.value = session.state.instructions;
+  editor.querySelector("p").textContent = "";
+  element("editor").showModal();
+};
+editor.cancel.onclick = () => element("editor").close();
+editor.onsubmit = async (event) => {
+  event.preventDefault();
+  try {
+    await call("api/instructions", { text: editor.text.value });
+    await session.refresh(true);
+    element("editor").close();
+  } catch (error) {
+    editor.querySelector("p").textContent = `Not saved: ${error.message}.`;
+  }
+};
+
+for (const type of ["keydown", "pointerdown", "pointermove"]) addEventListener(type, () => (lastInput = performance.now()));
+addEventListener("beforeunload", (event) => session.isSaving && event.preventDefault());
 
 poll();

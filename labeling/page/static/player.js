@@ -3,10 +3,12 @@
 const REST_SECONDS = 0.6; // On the last frame, so that the loop's start is plain to see.
 
 export async function loadClip(layout) {
-  const reply = await fetch(layout.url);
+  const reply = await fetch(layout.url, { signal: AbortSignal.timeout(20_000) });
   if (!reply.ok) throw new Error(reply.statusText);
   return { ...layout, sheet: await createImageBitmap(await reply.blob()) };
 }
+
+export const loadPair = ({ left, right }) => Promise.all([loadClip(left), loadClip(right)]);
 
 export class Player {
   paused = false;
@@ -16,6 +18,7 @@ export class Player {
   #clips = [];
   #position = 0;
   #drawn = -1;
+  #isClosed = false;
   #lastTick = performance.now();
 
   constructor(figures, onFrame = () => {}) {
@@ -28,9 +31,21 @@ export class Player {
     return Math.max(...this.#clips.map((clip) => clip.frames)) - 1;
   }
 
+  get frame() {
+    return this.#drawn;
+  }
+
+  close() {
+    this.#isClosed = true;
+    this.#clips.forEach((clip) => clip.sheet.close());
+    this.#clips = [];
+  }
+
   play(clips) {
     this.#clips = clips;
-    clips.forEach(({ sheet, columns, frames }, index) => {
+    clips.forEach(({ sheet, columns, frames, frames_per_second }, index) => {
+      const length = this.#figures[index].querySelector(".length");
+      if (length) length.textContent = `${((frames - 1) / frames_per_second).toFixed(1)} s`;
       const canvas = this.#figures[index].querySelector("canvas");
       canvas.width = sheet.width / columns;
       canvas.height = sheet.height / Math.ceil(frames / columns);
@@ -64,6 +79,6 @@ export class Player {
       this.seek(position > this.lastFrame + 1 + REST_SECONDS * rate ? 0 : position);
     }
     this.#lastTick = now;
-    requestAnimationFrame(() => this.#tick());
+    if (!this.#isClosed) requestAnimationFrame(() => this.#tick());
   }
 }

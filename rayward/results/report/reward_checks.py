@@ -1,13 +1,18 @@
-"""How well a run's reward model predicts its teacher and the environment's own reward."""
+"""How well a run's reward model predicts its teacher and the environment's own reward.
+
+Each function draws a chart, and returns its figures in words.
+"""
 
 import contextlib
+import itertools
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from actors.evaluation import first_steps
+from actors.evaluation import Step, play
 from rayward.results.policy import Policy
-from rayward.results.report.curves import Record
+from rayward.results.report.curves import label_across
+from rayward.results.report.groups import Record
 from rayward.runs.labels import reopen_ledger
 from rayward_core.specs import Arrays
 from reward_model.dataset import sample_weights
@@ -17,51 +22,85 @@ MOST_LABELS = 500
 CALIBRATION_BINS = 5
 SEGMENTS_PER_LEVEL = 12
 RANDOM_SHARES = (0.0, 0.3, 0.6, 1.0)
+LEAST_STD = 1e-9
 
 
-def draw_prediction(panel: Axes, record: Record, policy: Policy, predictor: RewardPredictor) -> None:
+def draw_history(panel: Axes, record: Record) -> str:
+    """They are for one step, since both returns would mostly show the episode's length."""
+    rows = [row for row in record.history if row["episode_steps"] and row["predicted_return"] is not None]
+    ends = []
+    for axes, name, colour in ((panel, "episode", "C0"), (panel.twinx(), "predicted", "C1")):
+        steps, returns, lengths = (
+            np.array([[row[key] for key in ("env_steps", f"{name}_return", "episode_steps")] for row in rows], float)
+            .reshape(-1, 3)
+            .T
+        )
+        word, rewards = name.replace("episode", "true"), (returns / lengths).round(6)
+        axes.plot(steps, rewards, color=colour)
+        axes.set_ylabel(f"{word} reward a step", color=colour)
+        if len(known := rewards[np.isfinite(rewards)]):
+            ends.append(f"The {word} reward went from {known[0]:.3g} to {known[-1]:.3g} a step.")
+    label_across(panel, "env_steps")
+    return " ".join(ends)
+
+
+def draw_prediction(panel: Axes, record: Record, policy: Policy, predictor: RewardPredictor) -> str:
     """On fresh play, from the final policy's to random, since a model must rank bad behaviour too."""
-    length = record.config.labeling.segment_steps
-    returns = np.array([_segment_returns(policy, predictor, length, share) for share in RANDOM_SHARES])
-    for share, (true, predicted) in zip(RANDOM_SHARES, returns, strict=True):
-        panel.scatter(true, predicted, s=14, label=f"{share:.0%} random")
-    true, predicted = returns.transpose(1, 0, 2).reshape(2, -1)
-    varies = np.isfinite(true).all() and np.ptp(true) and np.ptp(predicted)
-    title = f"correlation {np.corrcoef(true, predicted)[0, 1]:.2f}" if varies else "nothing to correlate"
-    panel.set(title=title, xlabel=f"true reward in {length} steps", ylabel="predicted reward")
-    panel.legend(fontsize="x-small")
+    levels = [_mean_rewards(policy, predictor, record.config.labeling.segment_steps, share) for share in RANDOM_SHARES]
+    true, predicted = np.concatenate(levels).T
+    if not np.isfinite(true).all() or true.std() < LEAST_STD:
+        return (
+            "The environment pays the same for each of these steps, or nothing, so its reward can't test the model's."
+        )
+    for share, level in zip(RANDOM_SHARES, levels, strict=True):
+        panel.scatter(*level.T, s=14, label=f"{share:.0%} random")
+    panel.set(xlabel="true reward a step", ylabel="predicted reward a step")
+    panel.legend(fontsize="small", frameon=False)
+    if predicted.std() < LEAST_STD:
+        return "The model gives all segments the same reward."
+    return f"The correlation is {np.corrcoef(true, predicted)[0, 1]:.2f}, over {len(true)} segments."
 
 
-def _segment_returns(policy: Policy, predictor: RewardPredictor, length: int, random_share: float) -> np.ndarray:
-    task, rng, count = policy.task, np.random.default_rng(0), length * SEGMENTS_PER_LEVEL
+def _mean_rewards(policy: Policy, predictor: RewardPredictor, length: int, random_share: float) -> np.ndarray:
+    """The true and the predicted mean [segments, 2]. No segment runs across an episode's end."""
+    task, rng = policy.task, np.random.default_rng(0)
 
     def choose(observations: Arrays) -> np.ndarray:
         return task.random_actions(observations, rng) if rng.random() < random_share else policy.network(observations)
 
-    _, stacks, actions, true = zip(*first_steps(task, choose, count), strict=True)
-    frames = np.concatenate(stacks)
-    predicted = predictor.rewards(frames, np.arange(1, count + 1) * task.spec.stack - 1, np.array(actions))
-    return np.array([true, predicted]).reshape(2, -1, length).sum(2)
+    def means(steps: list[Step]) -> tuple[float, float]:
+        _, stacks, actions, true = zip(*steps, strict=True)
+        rows = np.arange(1, len(steps) + 1) * task.spec.stack - 1
+        return np.mean(true), predictor.rewards(np.concatenate(stacks), rows, np.array(actions)).mean()
+
+    segments: list[list[Step]] = []
+    with task.instances() as (instance,):
+        for seed in itertools.takewhile(lambda _: len(segments) < SEGMENTS_PER_LEVEL, itertools.count()):
+            episode = play(task, instance, choose, seed)
+            while len(segments) < SEGMENTS_PER_LEVEL and (steps := list(itertools.islice(episode, length))):
+                segments.append(steps)
+    return np.array([means(steps) for steps in segments])
 
 
-def draw_members(accuracy: Axes, calibration: Axes, record: Record, predictor: RewardPredictor) -> None:
-    """Each member is judged on the latest labels that its sample left out."""
+def draw_calibration(panel: Axes, record: Record, predictor: RewardPredictor) -> str:
+    """Each of the latest labels is judged by the members whose samples left it out."""
     with contextlib.closing(reopen_ledger(record.folder)) as ledger:
         comparisons, _ = ledger.comparisons(list(ledger.labels.values())[-MOST_LABELS:])
     if not comparisons:
-        return
+        return "There are no labels to test it on."
     settings, seed = record.config.reward_model, record.config.seed("fitter")
     returns = predictor.returns([segment for comparison in comparisons for segment in comparison.segments])
     odds = predictor.preferences(returns.reshape(settings.members, -1, 2))
     answers = np.array([comparison.second_preferred for comparison in comparisons])
     held_out = np.array([sample_weights(settings, seed, comparison.pair_id) == 0 for comparison in comparisons]).T
-    calibration.plot([0, 1], [0, 1], ":", color="grey")
-    for member, (own, unseen) in enumerate(zip(odds, held_out, strict=True), start=1):
-        right = ((own > 0.5) == (answers > 0.5))[unseen & (answers != 0.5)]
-        if len(right):
-            accuracy.bar_label(accuracy.bar(str(member), right.mean()), [f"{right.sum()}/{len(right)}"])
+    panel.plot([0, 1], [0, 1], ":", color="grey")
+    scores = []
+    for own, unseen in zip(odds, held_out, strict=True):
+        if len(right := ((own > 0.5) == (answers > 0.5))[unseen & (answers != 0.5)]):
+            scores.append(f"{right.sum()}/{len(right)}")
         bins = np.minimum(own * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
         inside = [unseen & (bins == number) for number in np.unique(bins[unseen])]
-        calibration.plot([own[part].mean() for part in inside], [answers[part].mean() for part in inside], "o-", ms=4)
-    accuracy.set(title="held-out accuracy", xlabel="member", ylim=(0, 1.1))
-    calibration.set(title="calibration", xlabel="predicted preference", ylabel="share preferred")
+        points = [own[part].mean() for part in inside], [answers[part].mean() for part in inside]
+        panel.plot(*points, "o-", ms=3, lw=1, color="C0", alpha=0.6)
+    panel.set(xlabel="predicted preference", ylabel="share preferred")
+    return f"Each member's held-out accuracy: {', '.join(scores) or 'too few labels to tell'}."

@@ -1,0 +1,122 @@
+"""Whether a run worked, and why one may think so. A teacher's run is judged without the environment's reward."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from labeling.progress import UNTRAINED, Match, Standing, chance_of, standings
+from rayward.runs.status import Level, Verdict
+
+FEWEST_FRESH_ANSWERS = 15
+FEWEST_MATCHES = 5
+SURE, LIKELY = 0.01, 0.2
+"""These are the chances that a coin for a teacher does as well."""
+BEYOND_DOUBT = 0.005
+NEAR_CHANCE = 0.55
+ENOUGH_TO_CONDEMN = 30
+WORRYING_LEAD = 3
+FEWEST_SHARED_PAIRS = 10
+LEAST_AGREEMENT = 0.2
+FEWEST_EPISODES = 3
+CLEAR_SHARE = 0.85
+Finding = tuple[Level, str]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    labels: int
+    decisive: int
+    foreseen: int
+    fresh: int
+    """These are the decisive answers that came after the first fit, of which the reward had `foreseen` some."""
+    matches: Sequence[Match]
+    last_step: int
+    kept_step: int
+    """This is the step of the policy that the run keeps."""
+    agreement: float | None = None
+    shared_pairs: int = 0
+
+    @property
+    def against_untrained(self) -> Standing:
+        return Standing.of(m for m in self.matches if m.earlier == UNTRAINED and m.later <= self.kept_step)
+
+
+def verdict_of(*findings: Finding) -> Verdict:
+    """The worst finding decides, and comes first."""
+    ranked = sorted(findings, key=lambda finding: ("failed", "doubtful", "good").index(finding[0]))
+    return {"level": ranked[0][0], "reasons": [reason for _, reason in ranked]}
+
+
+def from_teaching(evidence: Evidence) -> Verdict:
+    if not evidence.decisive:
+        return verdict_of(
+            ("failed", f"None of the {evidence.labels:,} answers preferred a clip, so nothing was learned.")
+        )
+    return verdict_of(_accuracy(evidence), _progress(evidence), *_ending(evidence), *_agreement(evidence))
+
+
+def describe_accuracy(foreseen: int, fresh: int) -> str:
+    return f"{foreseen:,} of {fresh:,} answers before it saw them ({foreseen / fresh:.0%}; guessing gives 50%)"
+
+
+def _accuracy(evidence: Evidence) -> Finding:
+    """Pairs are chosen for being hard, so a reward that teaches the agent well may still foresee few answers."""
+    if evidence.fresh < FEWEST_FRESH_ANSWERS:
+        return "doubtful", f"Too few labels to tell: only {evidence.fresh} answers have tested the reward model."
+    words = f"foresaw {describe_accuracy(evidence.foreseen, evidence.fresh)}"
+    if chance_of(evidence.foreseen, evidence.fresh) <= SURE or _chance_of_progress(evidence) <= BEYOND_DOUBT:
+        return "good", f"The reward model {words}."
+    is_guessing = evidence.fresh >= ENOUGH_TO_CONDEMN and evidence.foreseen <= NEAR_CHANCE * evidence.fresh
+    level: Level = "failed" if is_guessing and _chance_of_progress(evidence) > LIKELY else "doubtful"
+    return level, f"The reward model may be guessing: it {words}."
+
+
+def _chance_of_progress(evidence: Evidence) -> float:
+    wins, losses, _ = evidence.against_untrained
+    return chance_of(wins, wins + losses)
+
+
+def _progress(evidence: Evidence) -> Finding:
+    standing = evidence.against_untrained
+    if standing.answers < FEWEST_MATCHES:
+        return "doubtful", f"Too few labels to tell: only {standing.answers} set the agent beside the untrained one."
+    if _chance_of_progress(evidence) <= LIKELY:
+        return "good", f"The teacher prefers the agent to the untrained one ({standing})."
+    if standing.wins <= standing.losses:
+        return "failed", f"The teacher finds the agent no better than the untrained one ({standing})."
+    return "doubtful", f"The teacher doesn't clearly prefer the agent to the untrained one ({standing})."
+
+
+def _ending(evidence: Evidence) -> list[Finding]:
+    last = standings(evidence.matches, evidence.last_step)
+    if evidence.kept_step != evidence.last_step:
+        words = f"The last agent was worse than that of step {evidence.kept_step:,} ({last[evidence.kept_step]})"
+        return [("doubtful", f"{words}, so the run keeps the earlier one.")]
+    if not last:
+        return [("doubtful", "The teacher has not judged the last agent.")]
+    step, worst = max(last.items(), key=lambda item: item[1].losses - item[1].wins)
+    if step == UNTRAINED and worst.losses > worst.wins and worst.losses > 1:
+        return [("failed", f"The last agent is worse than the untrained one ({worst}).")]
+    if worst.losses - worst.wins >= WORRYING_LEAD:
+        return [("doubtful", f"The last agent may be worse than that of step {step:,} ({worst}).")]
+    return []
+
+
+def _agreement(evidence: Evidence) -> list[Finding]:
+    if evidence.agreement is None or evidence.shared_pairs < FEWEST_SHARED_PAIRS:
+        return []
+    figure = f"Krippendorff's alpha is {evidence.agreement:.2f} on {evidence.shared_pairs:,} pairs"
+    if evidence.agreement < LEAST_AGREEMENT:
+        return [("doubtful", f"The labellers hardly agree: {figure}.")]
+    return [("good", f"The labellers agree more than by chance: {figure}.")]
+
+
+def from_returns(first: Sequence[float], last: Sequence[float]) -> Verdict:
+    """This is for a run on the environment's own reward, by the returns of its first episodes and its last."""
+    if min(len(first), len(last)) < FEWEST_EPISODES:
+        return verdict_of(("doubtful", "Too few episodes have ended to tell."))
+    before, after = statistics.fmean(first), statistics.fmean(last)
+    ahead = statistics.fmean((late > early) + (late == early) / 2 for early in first for late in last)
+    level: Level = "good" if ahead >= CLEAR_SHARE else "doubtful" if after > before else "failed"
+    change = {"good": "rose", "doubtful": "rose, but not clearly,", "failed": "did not rise: it went"}[level]
+    return verdict_of((level, f"The return {change} from {before:,.1f} in the first episodes to {after:,.1f}."))
