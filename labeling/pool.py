@@ -10,8 +10,6 @@ from rayward_core.preferences import Candidate
 
 FILED_SEGMENTS = 24
 FEWEST_RECENT = 8
-RECENT_SHARE = 0.08
-"""Segments from within this share of the steps so far count as the present agent's."""
 
 
 class Pool:
@@ -36,25 +34,28 @@ class Pool:
         self.shown.extend(candidate for candidate in self.fresh if id(candidate) in used - dropped)
         self.fresh = deque((candidate for candidate in self.fresh if id(candidate) not in used), self._size)
 
-    def _recent(self, step: int) -> list[Candidate]:
+    def _recent(self, since: int) -> list[Candidate]:
         """These are the present agent's segments, in a random order."""
-        recent = [candidate for candidate in self._latest if candidate.step >= (1 - RECENT_SHARE) * step]
+        recent = [candidate for candidate in self._latest if candidate.step >= since]
         recent = recent if len(recent) >= FEWEST_RECENT else list(self._latest)[-FEWEST_RECENT:]
         return [recent[index] for index in self._rng.permutation(len(recent))]
 
-    def file(self, step: int) -> bool:
-        """Keeps some segments as those of the agent of that step. Returns whether there were any."""
-        self._filed[step] = self._recent(step)[:FILED_SEGMENTS]
+    def file(self, step: int, since: int) -> bool:
+        """Keeps some of the segments `since` a step as those of the agent of `step`. Returns whether there were any."""
+        self._filed[step] = self._recent(since)[:FILED_SEGMENTS]
         return bool(self._filed[step])
 
-    def match(self, earlier: int, step: int) -> tuple[Candidate, Candidate] | None:
-        """A filed segment and a recent one, at random, from about the same moment of their episodes."""
+    def matches(self, earlier: int, since: int, count: int) -> list[tuple[Candidate, Candidate]]:
+        """Pairs of a filed segment and a recent one, at random, each from about the same moment of an episode."""
         filed, recent = (
             [one for one in some if id(one) not in self._matched] or some
-            for some in (self._filed.get(earlier, []), self._recent(step))
+            for some in (self._filed.get(earlier, []), self._recent(since))
         )
-        if not (filed and recent):
-            return None
-        pair = min(filed, key=lambda candidate: abs(candidate.offset - recent[0].offset)), recent[0]
+        pairs = []
+        for now in recent[:count] if filed else ():
+            gaps = np.array([abs(then.offset - now.offset) // len(now.segment) for then in filed])
+            pairs.append((filed[self._rng.choice(np.flatnonzero(gaps == gaps.min()))], now))
+        return pairs
+
+    def mark_matched(self, pair: Collection[Candidate]) -> None:
         self._matched.update(map(id, pair))
-        return pair

@@ -19,6 +19,7 @@ from rayward_core.user_code import short_name
 from rayward_core.weights import Weights
 
 MOST_BLANK_IN_A_ROW = 100
+MATCHES_PER_CHECK = 6
 PROGRESS = "progress"
 
 
@@ -55,8 +56,8 @@ class Sampler:
         self._pool.add(candidates)
         return len(self._pool.fresh)
 
-    def file(self, step: int) -> bool:
-        return self._pool.file(step)
+    def file(self, step: int, since: int) -> bool:
+        return self._pool.file(step, since)
 
     def ask(self, count: int, step: int, reward: Weights | None = None) -> Asked:
         """Makes up to `count` pairs. Only a shortage reuses segments."""
@@ -68,10 +69,20 @@ class Sampler:
         selector, chosen = self._select(candidates, count)
         return self._put([(candidates[first], candidates[second]) for first, second in chosen], selector, step)
 
-    def check_progress(self, earlier: int, step: int) -> Asked:
-        """Makes one pair that sets the agent beside that of the `earlier` step."""
-        match, order = self._pool.match(earlier, step), 1 if self._rng.random() < 0.5 else -1
-        return self._put([match[::order]] if match else [], PROGRESS, step, (earlier, step)[::order])
+    def check_progress(self, earlier: int, since: int, step: int, reward: Weights | None = None) -> Asked:
+        """Makes one pair that sets the agent, as it has played `since` a step, beside that of the `earlier` step.
+
+        Of a few pairs it takes the one that differs most, whichever way, since a trifle says nothing of either agent.
+        """
+        if reward:
+            self._ensemble.load(reward)
+        if not (matches := self._pool.matches(earlier, since, MATCHES_PER_CHECK)):
+            return Asked(len(self._pool.fresh))
+        returns = self._ensemble.returns([candidate.segment for match in matches for candidate in match])
+        match = matches[abs(np.diff(returns.mean(0).reshape(-1, 2))).argmax()]
+        self._pool.mark_matched(match)
+        order = 1 if self._rng.random() < 0.5 else -1
+        return self._put([match[::order]], PROGRESS, step, (earlier, step)[::order])
 
     def _put(self, chosen: Sequence[Any], selector: str, step: int, agents: Any = None) -> Asked:
         """Films the pairs of candidates, if a person is to see them, and hands them to the teacher."""

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 import torch
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 from tests.support.processes import free_port
 
@@ -26,6 +27,12 @@ def program():
         return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not installed")
 
     return find
+
+
+@pytest.fixture(scope="module")
+def browser(program):
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium", "chromium-browser", "google-chrome"))
 
 
 class RedisServer:

@@ -8,13 +8,13 @@ from labeling.progress import UNTRAINED, Match, Standing, chance_of, standings
 from rayward.runs.status import Level, Verdict
 
 FEWEST_FRESH_ANSWERS = 15
-FEWEST_MATCHES = 5
+FEWEST_MATCHES = 4
 SURE, LIKELY = 0.01, 0.2
 """These are the chances that a coin for a teacher does as well."""
 BEYOND_DOUBT = 0.005
 NEAR_CHANCE = 0.55
 ENOUGH_TO_CONDEMN = 30
-WORRYING_LEAD = 3
+WORRYING_LEAD = 4
 FEWEST_SHARED_PAIRS = 10
 LEAST_AGREEMENT = 0.2
 FEWEST_EPISODES = 3
@@ -38,7 +38,9 @@ class Evidence:
 
     @property
     def against_untrained(self) -> Standing:
-        return Standing.of(m for m in self.matches if m.earlier == UNTRAINED and m.later <= self.kept_step)
+        """A last agent that has been set aside doesn't count."""
+        set_aside = self.last_step if self.kept_step != self.last_step else None
+        return Standing.of(match for match in self.matches if match.earlier == UNTRAINED and match.later != set_aside)
 
 
 def verdict_of(*findings: Finding) -> Verdict:
@@ -91,7 +93,7 @@ def _ending(evidence: Evidence) -> list[Finding]:
     last = standings(evidence.matches, evidence.last_step)
     if evidence.kept_step != evidence.last_step:
         words = f"The last agent was worse than that of step {evidence.kept_step:,} ({last[evidence.kept_step]})"
-        return [("doubtful", f"{words}, so the run keeps the earlier one.")]
+        return [("good", f"{words}, so the run keeps the earlier one.")]
     if not last:
         return [("doubtful", "The teacher has not judged the last agent.")]
     step, worst = max(last.items(), key=lambda item: item[1].losses - item[1].wins)

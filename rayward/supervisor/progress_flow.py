@@ -15,6 +15,7 @@ KEPT_AT = (1 / 8, 1 / 4, 1 / 2, 3 / 4)
 RESUMED_AT = 1 / 30
 """A resumed run keeps its first agent too, once there are segments of it."""
 MOST_UNANSWERED = 2
+RECENT_SHARE, MOST_RECENT_SHARE = 0.08, 0.3
 
 
 class ProgressFlow:
@@ -56,8 +57,14 @@ class ProgressFlow:
         self.policies[step] = policy
         self._file(step)
 
+    def recent_since(self) -> int:
+        """What has been played since this step stands for the present agent. It spans an episode of each copy."""
+        episode = max([0, *(episode.steps for episode in self._agent.episodes)])
+        copies, step = sum(map(len, self._agent.sharing().values())), self._counters.steps
+        return round(step - max(RECENT_SHARE * step, min(episode * copies, MOST_RECENT_SHARE * step)))
+
     def _file(self, step: int) -> None:
-        self._sampler.call("file", step, then=lambda has_any: self._filed.extend([step] * has_any))
+        self._sampler.call("file", step, self.recent_since(), then=lambda has_any: self._filed.extend([step] * has_any))
 
     def opponent(self, in_hand: int) -> tuple[int, int | None]:
         """Gives how many such questions are owed, and the agent for the next one, unless that has to wait.

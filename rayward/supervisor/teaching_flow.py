@@ -130,7 +130,8 @@ class TeachingFlow:
         owed, opponent = self.progress.opponent(sum(bool(pair.agents) for pair in self._in_hand()))
         question: tuple[Any, ...]
         if opponent is not None:
-            self._being_asked, question = 1, ("check_progress", opponent, self._counters.steps)
+            self._being_asked = 1
+            question = ("check_progress", opponent, self.progress.recent_since(), self._counters.steps, self._reward)
         elif (count := grants.questions - owed) > 0:
             self._being_asked = min(count, MOST_FILMED_AT_ONCE) if self._job.asks_people else count
             question = ("ask", self._being_asked, self._counters.steps, self._reward)

@@ -108,3 +108,25 @@ def test_pace_and_side_bias_are_per_labeller():
     own = summary["labellers"]["a"]
     assert (summary["labels"], own["labels"], own["median_seconds"], own["left_share"]) == (4, 3, 2, 1)
     assert summary["agreement"] == {"alpha": None, "pairs": 0}
+
+
+def test_the_budget_keeps_room_for_second_opinions_only_if_someone_could_give_them(open_desk):
+    desk = open_desk(pairs=6, overlap=1.0)
+    desk.answer("Ada", held(desk, "Ada")[0], "left", 1, "r")
+    assert (desk.tally().second_opinions, desk.tally().open_twice) == (0, 0)
+    desk.has_several_labellers = True
+    assert (desk.tally().second_opinions, desk.tally().open_twice) == (1, 5)
+
+
+def test_a_correction_replaces_an_answer_for_the_fitter_once_and_lasts(open_desk):
+    desk = open_desk(pairs=2)
+    desk.answer("Ada", "p0", "left", 1, "r")
+    (slip,) = desk.labels_of("Ada")
+    for _ in range(2):
+        desk.correct("Ada", "p0", "right")
+    _, (added,), withdrawn = desk.changes_since(1)
+    assert (added.second_preferred, withdrawn) == (float(not is_swapped("p0", "Ada")), [slip.id])
+    assert (desk.tally().answered, desk.tally().last_correction) == (1, 3)
+    assert [label.corrects for label in open_desk().labels_of("Ada")] == [slip.id]
+    with pytest.raises(BadInputError, match="no answer"):
+        desk.correct("Bo", "p0", "tie")

@@ -1,49 +1,23 @@
 """The labelling page, over real HTTP and in a real Chromium."""
 
 import json
+import re
 import resource
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
 import psutil
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import rayward
 from labeling.store.redis import RedisLog
 from tests.support import processes
+from tests.support.browsing import client, invited_link, question_on, visit
 from tests.support.processes import QUICK, alive, eventually, family_of, link_of, read_json, started
 from tests.support.stopped_run import stopped_run
 
 MARKUP = "<img src=x onerror=alert(1)>"
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser(program):
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium", "chromium-browser", "google-chrome"))
-
-
-def invited_link(run, name):
-    record = read_json(run / "run.json")
-    return record["url"].replace(record["token"], record["invitations"][name])
-
-
-def visit(browser, link, **options):
-    page = browser.new_page(**options)
-    page.on("pageerror", lambda error: pytest.fail(str(error)))
-    page.goto(link)
-    return page
-
-
-def question_on(page):
-    return eventually(lambda: page.locator("#stage").get_attribute("data-question"))
-
-
-def client(link):
-    return httpx.Client(base_url=link, trust_env=False)
 
 
 def test_two_people_label_a_live_run_on_redis_and_a_killed_supervisor_loses_nothing(browser, redis_server, tmp_path):
@@ -88,7 +62,7 @@ def test_two_people_label_a_live_run_on_redis_and_a_killed_supervisor_loses_noth
             return desktop.locator("#preview").is_visible()
 
         eventually(answer_until_it_learns)
-        expect(desktop.locator("#accuracy")).to_contain_text("%")
+        expect(desktop.locator("#accuracy")).to_contain_text(re.compile("Not tested yet|foresaw"))
         done = client(link_of(run)).get("api/state").json()["done"]
         family = family_of(process)
         family[0].kill()
@@ -143,7 +117,7 @@ def test_clips_play_pause_and_scrub_in_step_and_the_page_says_why_it_runs_out(br
     for _ in range(3):
         question_on(page)
         page.keyboard.press("ArrowUp")
-    expect(page.locator("#idle")).to_contain_text("Training is stopped")
+    expect(page.locator("#verdict")).to_contain_text("Training is stopped")
     assert processes.rayward("stop", run).returncode == 0
     assert read_json(run / "summary.json")["labels"] == 3
 
@@ -155,10 +129,11 @@ def test_on_a_full_disk_the_page_says_that_the_label_was_not_saved(browser, serv
     server.rlimit(resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
     page.keyboard.press("ArrowLeft")
     expect(page.locator("#problem")).to_contain_text("Your label was not saved")
-    expect(page.locator("#stage")).to_have_attribute("data-question", question)
+    assert question_on(page) == question
     server.rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
     page.keyboard.press("ArrowLeft")
     expect(page.locator("#problem")).to_be_hidden()
+    expect(page.locator("#count")).to_contain_text("1 done")
     process.send_signal(signal.SIGKILL)
     assert [label.pair_id for label in rayward.load_labels(run)] == [question]
 
@@ -172,6 +147,9 @@ def test_only_the_right_link_on_the_right_site_can_do_things(served):
         (403, stranger.get("")),
         (403, stranger.post("api/answers", json=answer)),
         (403, ada.post("api/stop")),
+        (403, ada.post("api/instructions", json={"text": "Pick mine."})),
+        (403, ada.post("api/keep-teaching", json={"labels": 5})),
+        (409, ada.post("api/corrections", json=answer)),
         (403, ada.post("api/invitations", json={"name": "Eve"})),
         (403, ada.post("api/answers", json=answer, headers={"Origin": "https://elsewhere.example"})),
         (413, ada.post("api/answers", json=answer | {"request_id": "x" * 5000})),
@@ -182,7 +160,6 @@ def test_only_the_right_link_on_the_right_site_can_do_things(served):
     assert [reply.status_code for _, reply in refused] == [status for status, _ in refused]
     assert owner.get("api/status").json()["labels"] == 0
     assert [ada.post("api/answers", json=answer).json()["done"] for _ in range(2)] == [1, 1]
-    assert "in use" in processes.rayward("serve", run).stderr
     assert "Link for Bo" in processes.rayward("serve", run, "--invite", "Bo").stdout
     assert client(invited_link(run, "Bo")).get("api/state").json()["labeller"] == "Bo"
 

@@ -43,6 +43,16 @@ class OtherSide(Side):
     pass
 
 
+class Tightrope(Side):
+    """It pays nothing, and naming the wrong side ends it."""
+
+    metadata = Side.metadata | {"hint": "The longer walk is the better one."}
+
+    def step(self, action):
+        observation, reward, _, truncated, info = super().step(action)
+        return observation, 0.0, not reward, truncated, info
+
+
 class Shy(Side):
     """Like highway-env, it draws nothing if it takes the video driver to mean that nobody looks."""
 

@@ -13,12 +13,13 @@ from rayward.launch.new_run import create_run
 from rayward.runs.labels import open_ledger
 from rayward_core.preferences import Label
 from reward_model.predictor import RewardPredictor
+from tests.support.inline import UNPROBED
 from tests.support.samples import TASKS
 
 
 def stopped_run(path, questions, answers=(), env=f"{TASKS}:Counting", settings=None):
     """`answers` holds (labeller, choice) for the first questions."""
-    job = preflight.check(*compose(env, settings or {}))
+    job = preflight.check(*compose(env, UNPROBED | {"labeling.segment_steps": 25} | (settings or {})))
     folder = create_run(job, path, started=0)
     folder.write_status(folder.read_status() | {"state": "stopped"})
     if questions:

@@ -16,7 +16,7 @@ def draw_curves(panel: Axes, groups: dict[str, list[Record]], across: str, up: s
     for number, records in enumerate(groups.values()):
         series = [points for record in records if (points := record.series(across, up)).size and points[0].any()]
         for points in series:
-            panel.plot(*points, color=f"C{number}", **({"lw": 0.7, "alpha": 0.6} if len(series) > 1 else {}))
+            panel.plot(*points, color=f"C{number}", lw=0.7 if len(series) > 1 else 1.5)
         if len(series) > 1 and (start := max(x[0] for x, _ in series)) < (end := min(x[-1] for x, _ in series)):
             grid = np.linspace(start, end, POINTS)
             curves = np.array([np.interp(grid, *points) for points in series])

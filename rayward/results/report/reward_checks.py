@@ -53,7 +53,7 @@ def draw_prediction(panel: Axes, record: Record, policy: Policy, predictor: Rewa
             "The environment pays the same for each of these steps, or nothing, so its reward can't test the model's."
         )
     for share, level in zip(RANDOM_SHARES, levels, strict=True):
-        panel.scatter(*level.T, s=14, label=f"{share:.0%} random")
+        panel.scatter(level[:, 0], level[:, 1], s=14, label=f"{share:.0%} random")
     panel.set(xlabel="true reward a step", ylabel="predicted reward a step")
     panel.legend(fontsize="small", frameon=False)
     if predicted.std() < LEAST_STD:
@@ -71,7 +71,7 @@ def _mean_rewards(policy: Policy, predictor: RewardPredictor, length: int, rando
     def means(steps: list[Step]) -> tuple[float, float]:
         _, stacks, actions, true = zip(*steps, strict=True)
         rows = np.arange(1, len(steps) + 1) * task.spec.stack - 1
-        return np.mean(true), predictor.rewards(np.concatenate(stacks), rows, np.array(actions)).mean()
+        return float(np.mean(true)), predictor.rewards(np.concatenate(stacks), rows, np.array(actions)).mean()
 
     segments: list[list[Step]] = []
     with task.instances() as (instance,):
