@@ -1,6 +1,7 @@
 """The first process: steps several environments under the latest policy."""
 
 import contextlib
+import dataclasses
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -38,6 +39,13 @@ class Assignment:
 
 
 @dataclass(frozen=True)
+class Contest:
+    steps: int
+    """Each agent plays at most this many."""
+    instance: int = 0
+
+
+@dataclass(frozen=True)
 class ActorReport:
     steps: int
     episodes: list[Episode]
@@ -51,8 +59,8 @@ class ActorReport:
 class Actor:
     """With a `scorer`, chunks carry the learned reward and the true one stays out of them.
 
-    Its copies of the environment serve training, previews and evaluation in turn. With no `policy` it can only play at
-    random.
+    Its copies of the environment serve training, contests, previews and evaluation in turn. With no `policy` it can
+    only play at random.
     """
 
     def __init__(
@@ -119,7 +127,7 @@ class Actor:
         if policy:
             self._policy.load(policy)
         if self._recording:
-            self._recording.plan(assignment.segments, assignment.steps, assignment.global_step)
+            self._recording.plan(assignment.segments, assignment.steps)
         with self._playing():
             rollouts, episodes = list(map(self._rollout, assignment.instances or self._usual)), []
             # A step in which the environment fails has to be made up for.
@@ -157,6 +165,31 @@ class Actor:
                     episodes.append(episode)
                     self._explorer.new_episode(index)
         return episodes
+
+    def contest(
+        self, contest: Contest, earlier: Weights | None, later: Weights
+    ) -> tuple[None, list[tuple[Candidate, Candidate]]]:
+        """Two agents play greedily from the same start. Gives their segments, paired by the moment of the episode.
+
+        With no `earlier` policy, that one plays at random.
+        """
+        seed = self._seed()
+        with self._playing():
+            return None, list(zip(*(self._perform(one, contest, seed) for one in (earlier, later)), strict=False))
+
+    def _perform(self, policy: Weights | None, contest: Contest, seed: int) -> list[Candidate]:
+        assert self._recording
+        task, instance = self._task, self._borrow(contest.instance)
+        recording = dataclasses.replace(self._recording, wanted=contest.steps, chance=1, finished=[])
+        rollout = Rollout(task, instance, seed, Recorder(recording, instance, task.spec, self._rng))
+        if policy:
+            self._policy.load(policy)
+        for _ in range(contest.steps):
+            seen = task.spec.joined(np.array(rollout.frames))
+            actions = self._policy(seen) if policy else task.random_actions(seen, self._rng)
+            if rollout.step(actions[0], task.actions.decode(actions)[0]) and recording.finished:
+                break
+        return recording.finished
 
     def evaluate(self, policy: Weights, seeds: Sequence[int], instances: range) -> list[Episode] | None:
         """None says that it isn't done, and goes on with the next call."""

@@ -19,15 +19,13 @@ class Recording:
     segment_steps: int
     needs: Needs = field(default_factory=Needs)
     camera: Camera | None = None
-    step: int = 0
     wanted: int = 0
     chance: float = 1.0
     finished: list[Candidate] = field(default_factory=list)
 
-    def plan(self, segments: int, steps: int, global_step: int = 0) -> None:
+    def plan(self, segments: int, steps: int) -> None:
         """A few segments are drawn from all over the coming steps, or some parts of an episode would never show."""
         self.wanted, self.chance, self.finished = segments, segments * self.segment_steps / steps, []
-        self.step = global_step
 
     def takes_another(self, rng: np.random.Generator) -> bool:
         taken = self.wanted > 0 and (self.chance >= 1 or rng.random() < self.chance)
@@ -107,8 +105,7 @@ class Recorder:
             playback = Playback(_stacked(observations), _stacked(played), terminated, infos)
         frames = np.array(self._frames[-steps - self._spec.stack :])
         segment = Segment(frames, np.array(actions, self._spec.action_dtype), terminated)
-        evidence = np.array(rewards if needs.true_rewards else ()), playback, self._poses[-steps - 1 :]
-        return Candidate(segment, *evidence, self._recording.step, self._episode_steps - steps)
+        return Candidate(segment, np.array(rewards if needs.true_rewards else ()), playback, self._poses[-steps - 1 :])
 
 
 def _stacked(values: list[Any]) -> Any:

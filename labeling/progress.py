@@ -8,7 +8,7 @@ from labeling.store.records import SIDES, PairRecord
 from rayward_core.preferences import Choice
 
 UNTRAINED = 0
-"""This stands for the step of an agent that has learned nothing yet."""
+"""This stands for the step of an agent that plays at random."""
 CLEAR = 0.04
 """A coin would give so one-sided a result at most this often: 5 to 0, 7 to 1, or 9 to 2."""
 

@@ -1,6 +1,9 @@
 """The second process: keeps recent segments, picks pairs, and puts them to a scripted teacher or films them."""
 
+import copy
+import functools
 import hashlib
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from labeling import selection
-from labeling.pool import Pool
 from labeling.settings import LabelingSettings
 from labeling.teachers import Teacher
 from labeling.teachers.function import FunctionTeacher
@@ -19,7 +21,6 @@ from rayward_core.user_code import short_name
 from rayward_core.weights import Weights
 
 MOST_BLANK_IN_A_ROW = 100
-MATCHES_PER_CHECK = 6
 PROGRESS = "progress"
 
 
@@ -48,60 +49,63 @@ class Sampler:
         self._settings, self._ensemble, self._teacher, self._film = settings, ensemble, teacher, film
         self._selector = selection.find_selector(settings.selector)
         self._rng = np.random.default_rng(seed)
-        self._pool = Pool(settings.pool, self._rng)
+        self._fresh: deque[Candidate] = deque(maxlen=settings.pool)
+        self._shown: deque[Candidate] = deque(maxlen=settings.pool)
         self._blank_in_a_row = 0
 
     def offer(self, candidates: Sequence[Candidate]) -> int:
         """Returns how many segments are fresh."""
-        self._pool.add(candidates)
-        return len(self._pool.fresh)
-
-    def file(self, step: int, since: int) -> bool:
-        return self._pool.file(step, since)
+        # Copies, because a view would pin the actor's whole offer in Ray's object store.
+        self._fresh.extend(copy.deepcopy(candidates))
+        return len(self._fresh)
 
     def ask(self, count: int, step: int, reward: Weights | None = None) -> Asked:
         """Makes up to `count` pairs. Only a shortage reuses segments."""
         if reward:
             self._ensemble.load(reward)
-        candidates = [*self._pool.fresh, *(self._pool.shown if len(self._pool.fresh) < 2 * count else ())]
-        if len(candidates) < 2:
-            return Asked(len(self._pool.fresh))
-        selector, chosen = self._select(candidates, count)
-        return self._put([(candidates[first], candidates[second]) for first, second in chosen], selector, step)
+        asked, pool = Asked(len(self._fresh)), [*self._fresh, *(self._shown if len(self._fresh) < 2 * count else ())]
+        if len(pool) < 2:
+            return asked
+        selector, chosen = self._select(pool, count)
+        blank = self._put(pool, chosen, functools.partial(Pair, selector=selector, step=step), asked)
+        shown = set(chosen.flat)
+        self._shown.extend(pool[index] for index in sorted(shown - blank) if index < len(self._fresh))
+        self._fresh = deque((c for index, c in enumerate(self._fresh) if index not in shown), self._settings.pool)
+        asked.fresh, asked.blank = len(self._fresh), len(blank)
+        return asked
 
-    def check_progress(self, earlier: int, since: int, step: int, reward: Weights | None = None) -> Asked:
-        """Makes one pair that sets the agent, as it has played `since` a step, beside that of the `earlier` step.
+    def check_progress(
+        self, moments: Sequence[tuple[Candidate, Candidate]], earlier: int, step: int, reward: Weights | None = None
+    ) -> Asked:
+        """Makes one pair of a contest between the agents of the `earlier` step and of `step`.
 
-        Of a few pairs it takes the one that differs most, whichever way, since a trifle says nothing of either agent.
+        It is from the moment at which they differ most, whichever way, since a trifle says nothing of either.
         """
         if reward:
             self._ensemble.load(reward)
-        if not (matches := self._pool.matches(earlier, since, MATCHES_PER_CHECK)):
-            return Asked(len(self._pool.fresh))
-        returns = self._ensemble.returns([candidate.segment for match in matches for candidate in match])
-        match = matches[abs(np.diff(returns.mean(0).reshape(-1, 2))).argmax()]
-        self._pool.mark_matched(match)
-        order = 1 if self._rng.random() < 0.5 else -1
-        return self._put([match[::order]], PROGRESS, step, (earlier, step)[::order])
-
-    def _put(self, chosen: Sequence[Any], selector: str, step: int, agents: Any = None) -> Asked:
-        """Films the pairs of candidates, if a person is to see them, and hands them to the teacher."""
-        shown = {id(candidate): candidate for pair in chosen for candidate in pair}
-        clips = {key: self._clip_of(candidate) for key, candidate in shown.items() if self._film}
-        blank = {key: shown[key] for key, clip in clips.items() if not clip}
-        asked, peers = (
-            Asked(0, len(blank)),
-            list(({id(candidate): candidate for candidate in self._pool.fresh} | shown).values()),
-        )
-        for first, second in chosen:
-            if blank.keys().isdisjoint((id(first), id(second))):
-                filmed = tuple(filter(None, map(clips.get, (id(first), id(second)))))
-                segments = first.segment, second.segment
-                pair = Pair(self._pair_id(segments), segments, selector, step, filmed, agents)
-                self._put_to_teacher(Question(pair, (first, second)), peers, asked)
-        self._pool.mark(shown.values(), blank.values())
-        asked.fresh = len(self._pool.fresh)
+        asked = Asked(len(self._fresh))
+        if moments:
+            returns = self._ensemble.returns([candidate.segment for moment in moments for candidate in moment])
+            moment, order = moments[abs(np.diff(returns.mean(0).reshape(-1, 2))).argmax()], self._rng.permutation(2)
+            agents = (step, earlier) if order[0] else (earlier, step)
+            make_pair = functools.partial(Pair, selector=PROGRESS, step=step, agents=agents)
+            self._put([*moment, *self._fresh], order[None], make_pair, asked)
         return asked
+
+    def _put(
+        self, pool: Sequence[Candidate], chosen: np.ndarray, make_pair: Callable[..., Pair], asked: Asked
+    ) -> set[int]:
+        """Films the chosen pairs if a person is to see them, and hands them on. Returns the blank ones' indices."""
+        clips = {index: self._clip_of(pool[index]) for index in sorted(set(chosen.flat)) if self._film}
+        blank = {index for index, clip in clips.items() if not clip}
+        recent = RecentReturns.of(pool, self._settings.segment_steps)
+        for first, second in filter(blank.isdisjoint, chosen):
+            segments = pool[first].segment, pool[second].segment
+            pair = make_pair(
+                self._pair_id(segments), segments, clips=tuple(filter(None, map(clips.get, (first, second))))
+            )
+            self._put_to_teacher(Question(pair, (pool[first], pool[second])), recent, asked)
+        return blank
 
     def _pair_id(self, segments: Sequence[Segment]) -> str:
         """It decides which members hold the pair out, so the same seed and play must give the same id."""
@@ -118,13 +122,12 @@ class Sampler:
             )
         return clip
 
-    def _put_to_teacher(self, question: Question, peers: Sequence[Candidate], asked: Asked) -> None:
+    def _put_to_teacher(self, question: Question, recent: RecentReturns, asked: Asked) -> None:
         if isinstance(self._teacher, FunctionTeacher):
             asked.questions.append(question)
             return
         asked.pairs.append(question.pair)
         if isinstance(self._teacher, ScriptedTeacher):
-            recent = RecentReturns.of(peers, self._settings.segment_steps)
             choice = self._teacher(*question.evidence, recent, self._rng)
             asked.labels.append(Label(question.pair.id, choice, self._settings.teacher, scripted=True))
 

@@ -68,10 +68,6 @@ class Candidate:
     playback: Playback | None = None
     scene: Any = None
     """What a camera needs to film the segment."""
-    step: int = 0
-    """The run's step count when it was played."""
-    offset: int = 0
-    """The steps of its episode that came before it."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import av
 
-from rayward.server import client
+from rayward.server import client, links
 from tests.support.processes import read_json
 
 ROOT = Path(__file__).parents[1]
@@ -28,8 +28,9 @@ rayward() {
 def answer_what_is_asked(folder):
     for record in map(read_json, folder.glob("runs/*/run.json")):
         try:
-            for question in client.request(record.get("url") or "", "state")["questions"]:
-                client.request(record["url"], "answers", {"question": question["id"], "answer": "left"})
+            for token in record["invitations"].values() or [record["token"]] if record.get("url") else ():
+                for question in client.request(link := links.link(record["url"], token), "state")["questions"]:
+                    client.request(link, "answers", {"question": question["id"], "answer": "left"})
         except client.UnreachableError:
             pass
 

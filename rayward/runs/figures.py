@@ -4,6 +4,7 @@ import contextlib
 import csv
 from pathlib import Path
 
+RECENT_EPISODES = 20
 COUNTS = {
     "wall_seconds": "Seconds that the run has taken",
     "env_steps": "Agent steps, over all actors",
@@ -25,6 +26,7 @@ COUNTS = {
 MEASURES = {
     "epsilon": "The chance of a random action",
     "episode_return": "Mean true return of the last 20 training episodes",
+    "episode_return_std": "Their standard deviation",
     "episode_steps": "Their mean length",
     "predicted_return": "The recent learned reward per step, times that length",
     "success_rate": "The share of those episodes that succeeded; at the end, of the evaluation's episodes",

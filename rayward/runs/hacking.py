@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from rayward.config.schema import Config
-from rayward.runs.figures import Row
+from rayward.runs.figures import RECENT_EPISODES, Row
 from rayward_core.user_code import names_a_function
 
 STAGES = 8
@@ -15,11 +15,20 @@ LEAST_CHANGE = 0.25
 LEAST_NOISES = 3
 LEAST_ACCURACY_FALL = 0.2
 NEAR_CHANCE = 0.55
-_WATCHED = ("predicted_return", "episode_return", "reward_fresh_accuracy")
+FEWEST_EPISODES = 5 * RECENT_EPISODES
+"""Each row is a mean over the latest episodes, so with few of them all stages show the same luck."""
+_WATCHED = (
+    "predicted_return",
+    "episode_return",
+    "reward_fresh_accuracy",
+    "episode_return_std",
+    "env_steps",
+    "episode_steps",
+)
 
 
 class Watch:
-    """Cuts the run so far into stages, and compares the last with each earlier one and with the very start."""
+    """Cuts the run so far into stages, and compares the last two with each earlier one and with the very start."""
 
     def __init__(self, config: Config, history: Iterable[Row] = ()) -> None:
         # A teacher function has aims of its own, which the environment's reward says nothing about.
@@ -32,7 +41,7 @@ class Watch:
     def add(self, row: Row) -> None:
         if row["predicted_return"] is not None:
             if self._seen % self._stride == 0:
-                self._rows.append([row[name] for name in _WATCHED])
+                self._rows.append([row.get(name) for name in _WATCHED])
             self._seen += 1
             if len(self._rows) > MOST_ROWS:
                 self._rows, self._stride = self._rows[::2], 2 * self._stride
@@ -42,8 +51,13 @@ class Watch:
         if len(rows) < STAGES:
             return None
         start = [rows[0]] * (len(rows) // STAGES)
-        predicted, true, accuracy = np.array(start + rows[len(rows) % STAGES :], float).T.reshape(3, 1 + STAGES, -1)
-        climbed, true_change = _changes(predicted) > 0, _changes(true) * self._trusts_return
+        stages = np.array(start + rows[len(rows) % STAGES :], float).T.reshape(len(_WATCHED), 1 + STAGES, -1)
+        predicted, true, accuracy, stds, steps, lengths = stages
+        if np.nansum(np.diff(steps.ravel()) / lengths.ravel()[1:]) < FEWEST_EPISODES:
+            return None
+        # Two means of so many episodes differ by this much through luck alone.
+        luck = np.median(np.nan_to_num(stds)) * (2 / RECENT_EPISODES) ** 0.5
+        climbed, true_change = _changes(predicted) > 0, _changes(true, luck) * self._trusts_return
         if (climbed & (true_change < 0)).any():
             return "Likely reward hacking: the predicted return climbs while the environment's own return falls."
         levels = np.median(accuracy, axis=1)
@@ -53,8 +67,8 @@ class Watch:
         return None
 
 
-def _changes(stages: np.ndarray) -> np.ndarray:
-    """Compares each stage with the last: 1 is a clear rise, -1 a clear fall, and 0 neither, or NaN."""
+def _changes(stages: np.ndarray, luck: float = 0.0) -> np.ndarray:
+    """Compares each stage with the last two: 1 is a clear rise that has lasted, -1 such a fall, and 0 neither."""
     levels = np.median(stages, axis=1)
-    least = max(LEAST_CHANGE * np.ptp(stages), LEAST_NOISES * np.median(stages.std(axis=1)))
-    return (levels[-1] - levels > least).astype(int) - (levels - levels[-1] > least)
+    least = max(LEAST_CHANGE * np.ptp(stages), LEAST_NOISES * max(luck, np.median(stages.std(axis=1))))
+    return (levels[-2:].min() - levels > least).astype(int) - (levels - levels[-2:].max() > least)

@@ -62,6 +62,7 @@ class Status(TypedDict, total=False):
     progress_losses: int
     epsilon: float | None
     episode_return: float | None
+    episode_return_std: float | None
     episode_steps: float | None
     predicted_return: float | None
     success_rate: float | None

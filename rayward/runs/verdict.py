@@ -97,7 +97,7 @@ def _ending(evidence: Evidence) -> list[Finding]:
     if not last:
         return [("doubtful", "The teacher has not judged the last agent.")]
     step, worst = max(last.items(), key=lambda item: item[1].losses - item[1].wins)
-    if step == UNTRAINED and worst.losses > worst.wins and worst.losses > 1:
+    if step == UNTRAINED and worst.losses > worst.wins + 1:
         return [("failed", f"The last agent is worse than the untrained one ({worst}).")]
     if worst.losses - worst.wins >= WORRYING_LEAD:
         return [("doubtful", f"The last agent may be worse than that of step {step:,} ({worst}).")]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from actors.actor import ActorReport
 from learner.reports import LearnerReport
+from rayward.runs.figures import RECENT_EPISODES
 from rayward.supervisor import roles, schedule
 from rayward.supervisor.job import Job
 from rayward.supervisor.pacer import Counters, Grants
@@ -16,7 +17,6 @@ from rayward.supervisor.workers import Ref, Worker, WorkerGroup
 from rayward_core.experience import Episode
 from rayward_core.weights import State
 
-RECENT_EPISODES = 20
 RECENT_CHUNKS = 20
 MOST_INFO_METRICS = 64
 

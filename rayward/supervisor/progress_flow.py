@@ -1,88 +1,70 @@
-"""Keeping earlier agents, and deciding when the teacher is asked to set the agent beside one of them."""
+"""Keeping earlier agents, and having the actors play them beside the present one for the teacher to judge."""
 
+from collections.abc import Callable
+
+from actors.actor import Contest
 from labeling import progress
 from labeling.desk import Desk
 from labeling.progress import UNTRAINED
 from rayward.supervisor import schedule
 from rayward.supervisor.agent_flow import AgentFlow
 from rayward.supervisor.job import Job
-from rayward.supervisor.pacer import Counters
-from rayward.supervisor.workers import Worker
+from rayward.supervisor.pacer import Counters, Grants
+from rayward.supervisor.workers import Ref
 from rayward_core.weights import Weights
 
-KEPT_AT = (1 / 8, 1 / 4, 1 / 2, 3 / 4)
-"""An agent is kept at each of these shares of the run."""
-RESUMED_AT = 1 / 30
-"""A resumed run keeps its first agent too, once there are segments of it."""
+KEPT_AT = (0, 1 / 8, 1 / 4, 1 / 2, 3 / 4)
+"""An agent is kept at each of these shares of the run, or of what is left of it after a resume."""
 MOST_UNANSWERED = 2
-RECENT_SHARE, MOST_RECENT_SHARE = 0.08, 0.3
+STEPS_SHARE = 0.1
+"""The contests add about this share to the run's steps, as far as the bounds on their segments allow."""
+FEWEST_SEGMENTS, MOST_SEGMENTS = 2, 8
 
 
 class ProgressFlow:
-    def __init__(self, job: Job, counters: Counters, agent: AgentFlow, desk: Desk, sampler: Worker) -> None:
-        self._config, self._counters, self._agent, self._desk, self._sampler = (
-            job.config,
-            counters,
-            agent,
-            desk,
-            sampler,
-        )
-        shares, left = [RESUMED_AT] * bool(job.first_step) + [*KEPT_AT], job.config.run.steps - job.first_step
-        self._due = (
-            [job.first_step + share * left for share in shares] if schedule.checks(job.config, job.extension) else []
-        )
-        self._filed: list[int] = []
-        """The sampler has segments of the agents of these steps."""
-        self._has_tried_untrained = False
+    def __init__(self, job: Job, counters: Counters, agent: AgentFlow, desk: Desk) -> None:
+        self._config, self._counters, self._agent, self._desk = job.config, counters, agent, desk
+        checks, left = schedule.checks(job.config, job.extension), job.config.run.steps - job.first_step
+        self._due = [job.first_step + share * left for share in KEPT_AT] if checks else []
+        length = job.config.labeling.segment_steps
+        affordable = int(STEPS_SHARE * job.config.run.steps / (2 * max(1, checks) * length))
+        self._steps = length * min(MOST_SEGMENTS, max(FEWEST_SEGMENTS, affordable))
         self.policies: dict[int, Weights] = {}
 
-    def lose_segments(self) -> None:
-        self._filed = []
-
-    def keep_up(self, is_learning: bool) -> None:
-        """Files the agent's recent segments, and keeps its policy, whenever that is due."""
+    def keep_up(self) -> None:
+        """Keeps the agent's policy whenever that is due."""
         step = self._counters.steps
-        if not (is_learning and self._due):
-            return
-        if not self._has_tried_untrained:
-            self._has_tried_untrained = True
-            if not self._agent.report.updates:
-                self._file(UNTRAINED)
-        if step >= self._due[0]:
+        if self._due and step >= self._due[0]:
             self._due = [due for due in self._due if due > step]
             if self._agent.report.updates and step < self._config.run.steps:
-                self._agent.learner.call("weights", then=lambda weights: self._keep(step, weights))
+                self._agent.learner.call("weights", then=lambda weights: self.policies.update({step: weights}))
 
-    def _keep(self, step: int, policy: Weights) -> None:
-        self.policies[step] = policy
-        self._file(step)
-
-    def recent_since(self) -> int:
-        """What has been played since this step stands for the present agent. It spans an episode of each copy."""
-        episode = max([0, *(episode.steps for episode in self._agent.episodes)])
-        copies, step = sum(map(len, self._agent.sharing().values())), self._counters.steps
-        return round(step - max(RECENT_SHARE * step, min(episode * copies, MOST_RECENT_SHARE * step)))
-
-    def _file(self, step: int) -> None:
-        self._sampler.call("file", step, self.recent_since(), then=lambda has_any: self._filed.extend([step] * has_any))
-
-    def opponent(self, in_hand: int) -> tuple[int, int | None]:
-        """Gives how many such questions are owed, and the agent for the next one, unless that has to wait.
+    def opponent(self, grants: Grants, in_hand: int) -> tuple[int, int | None]:
+        """Gives how many checks are owed, and the step of the agent for the next one, unless that has to wait.
 
         `in_hand` are those that have been made, and have not reached the desk.
         """
-        counters, step, total = self._counters, self._counters.steps, self._config.run.steps
+        counters, agent, total = self._counters, self._agent, self._config.run.steps
         pairs = [pair for pair in self._desk.checks() if pair.step > counters.extension.step]
-        owed = schedule.checks_due(self._config, step, counters.extension) - len(pairs) - in_hand
-        if owed <= 0 or not self._filed:
+        owed = schedule.checks_due(self._config, counters.steps, counters.extension) - len(pairs) - in_hand
+        if owed <= 0 or not (agent.report.updates and agent.policy is not None):
             return 0, None
-        if step < total:
-            return owed, min(self._filed)
-        # Each answer about the last agent decides which one it meets next.
+        if counters.steps < total:
+            return owed, UNTRAINED
+        # The last agent has to be the learner's last word, and each answer about it decides which one it meets next.
         asked, matches = sum(pair.step == total for pair in pairs) + in_hand, self._desk.matches()
-        if asked - sum(match.later == total for match in matches) >= MOST_UNANSWERED:
+        unanswered = asked - sum(match.later == total for match in matches)
+        if grants.samples or counters.samples < counters.samples_granted or unanswered >= MOST_UNANSWERED:
             return owed, None
-        return owed, progress.next_opponent(self._filed, progress.standings(matches, total), asked)
+        return owed, progress.next_opponent([UNTRAINED, *self.policies], progress.standings(matches, total), asked)
+
+    def play(self, opponent: int, then: Callable[[Ref], None], lost: Callable[[], None]) -> bool:
+        """Returns whether an actor has taken it on. `then` gets the pairs of segments."""
+        actor, instances = next(iter(self._agent.players().items()), (None, range(0)))
+        if actor:
+            contest, agents = Contest(self._steps, instances[0]), (self.policies.get(opponent), self._agent.policy)
+            actor.call("contest", contest, *agents, kept=1, then=lambda _, pairs: then(pairs), lost=lost)
+        return bool(actor)
 
     def step_to_keep(self) -> int:
         """This is the last step, unless the teacher has clearly preferred an earlier agent."""

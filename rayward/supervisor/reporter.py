@@ -7,6 +7,8 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable
 
+import numpy as np
+
 from labeling.progress import UNTRAINED, Standing
 from rayward.runs.status import Status
 from rayward.supervisor import schedule
@@ -20,7 +22,10 @@ from rayward.supervisor.workers import WorkerGroup
 from rayward_core.experience import Episode, success_rate
 from reward_model.reports import FitReport
 
-SECOND_OPINIONS = "Training is done. The run ends once a second labeller has answered the pairs that wait for one."
+SECOND_OPINIONS = (
+    "Training is done, and the run ends once a second labeller has answered the pairs that wait for one. "
+    "To end without that, stop it, and resume it with --labels at the number given so far."
+)
 ONLY_TIES = (
     'Every label so far is a tie or "can\'t tell", so there is nothing to learn from. The agent plays at random, '
     "and most of the label budget is kept until the teacher prefers something."
@@ -91,7 +96,8 @@ class Reporter:
             "restarts": self._group.restarts,
             "policy_lag": agent.policy_lag,
             "epsilon": schedule.epsilon(self._config, counters.steps),
-            "episode_return": _mean(episode.score for episode in episodes),
+            "episode_return": (score := _mean(episode.score for episode in episodes)),
+            "episode_return_std": None if score is None else float(np.std([episode.score for episode in episodes])),
             "episode_steps": episode_steps,
             "predicted_return": predicted * episode_steps if episode_steps and predicted is not None else None,
             "eval_return": _mean(episode.score for episode in self.evaluation),

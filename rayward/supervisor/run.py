@@ -90,9 +90,7 @@ class Run:
             self._reporter.note_grants(grants := pace(self._config, counters))
             if grants.finished:
                 return grants
-            started = (
-                (teaching and teaching.ask(grants)) or agent.learn(grants) or (teaching and teaching.refit(grants))
-            )
+            started = agent.learn(grants) or (teaching and (teaching.ask(grants) or teaching.refit(grants)))
             orders = teaching.orders(grants) if teaching else TeachingOrders(self._fixed_reward)
             if not (started or self._showing.keep_up() or agent.collect(grants, orders)):
                 return grants

@@ -21,7 +21,6 @@ from reward_model.reports import FitReport
 MOST_RESCORE_BYTES = 16 << 20
 OFFERS_WAITING = 4
 RETRY_SECONDS = 1
-STEADY_SEGMENTS = 200
 MOST_FILMED_AT_ONCE = 2
 """Filming takes a moment, and a person should not wait for the whole backlog."""
 
@@ -41,7 +40,7 @@ class TeachingFlow:
         self.sampler = group.add(roles.sampler, replaced=self._lose_pool)
         self.fitter = group.add(roles.fitter, replaced=self.restore_fitter)
         self.function = FunctionFlow(job, group, self._post) if job.config.asks_function else None
-        self.progress = ProgressFlow(job, counters, agent, desk, self.sampler)
+        self.progress = ProgressFlow(job, counters, agent, desk)
         self.fit = Fit()
         self.disputes: dict[str, float] = {}
         """These are the labels that the reward model disputes, for the people who gave them."""
@@ -58,7 +57,6 @@ class TeachingFlow:
 
     def _lose_pool(self) -> None:
         self._pooled = self._counters.segments = 0
-        self.progress.lose_segments()
 
     def restore_fitter(self) -> None:
         if self.fit.state:
@@ -95,12 +93,7 @@ class TeachingFlow:
         """All that a chunk holds, unless each one has to be filmed as it happens."""
         if self._counters.asked >= self._job.config.labeling.labels or self.sampler.in_flight >= OFFERS_WAITING:
             return 0
-        if not (self._job.camera and self._job.camera.costly_poses):
-            return grants.steps
-        # The checks of progress need a fair sample of the agent at any time.
-        step, total = self._counters.steps_granted, self._job.config.run.steps
-        steady = STEADY_SEGMENTS * (step + grants.steps) // total - STEADY_SEGMENTS * step // total
-        return max(grants.segments, steady * bool(self._job.config.labeling.progress_share))
+        return grants.segments if self._job.camera and self._job.camera.costly_poses else grants.steps
 
     def _offer(self, candidates: Ref, count: int) -> None:
         """They count at once, or a sampler that is still starting would look starved and send the agent on."""
@@ -118,7 +111,7 @@ class TeachingFlow:
         self.sampler.call("offer", candidates, then=pooled, lost=lost)
 
     def ask(self, grants: Grants) -> bool:
-        self.progress.keep_up(grants.learning)
+        self.progress.keep_up()
         if self._unposted:
             if time.monotonic() > self._retry_at:
                 self._post([], [])
@@ -127,18 +120,22 @@ class TeachingFlow:
             return True
         if not grants.questions or self._being_asked:
             return False
-        owed, opponent = self.progress.opponent(sum(bool(pair.agents) for pair in self._in_hand()))
-        question: tuple[Any, ...]
+        owed, opponent = self.progress.opponent(grants, sum(bool(pair.agents) for pair in self._in_hand()))
+        step, count = self._counters.steps, grants.questions - owed
         if opponent is not None:
-            self._being_asked = 1
-            question = ("check_progress", opponent, self.progress.recent_since(), self._counters.steps, self._reward)
-        elif (count := grants.questions - owed) > 0:
+            self._being_asked = self.progress.play(
+                opponent, lambda moments: self._ask_sampler("check_progress", moments, opponent, step), self._not_asked
+            )
+        elif count > 0:
             self._being_asked = min(count, MOST_FILMED_AT_ONCE) if self._job.asks_people else count
-            question = ("ask", self._being_asked, self._counters.steps, self._reward)
-        else:
-            return False
-        self.sampler.call(*question, then=self._asked, lost=lambda: setattr(self, "_being_asked", 0))
-        return True
+            self._ask_sampler("ask", self._being_asked, step)
+        return bool(self._being_asked)
+
+    def _ask_sampler(self, method: str, *arguments: Any) -> None:
+        self.sampler.call(method, *arguments, self._reward, then=self._asked, lost=self._not_asked)
+
+    def _not_asked(self) -> None:
+        self._being_asked = 0
 
     def _asked(self, asked: Asked) -> None:
         self._pooled, self._being_asked = asked.fresh, 0

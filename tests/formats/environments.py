@@ -32,3 +32,17 @@ class PictureAndJoints(Picture):
 
     def show(self):
         return {"camera": super().show()[:, :32].max(2), "joints": np.float32([self.cue - 1, 0.5])}
+
+
+class Levers(Picture):
+    observation_space = spaces.Box(-1, 1, (1,))
+
+    def __init__(self):
+        self.action_space = spaces.MultiDiscrete([4, 4, 4])
+
+    def show(self):
+        self.cue = int(self.np_random.integers(3))
+        return np.float32([self.cue - 1])
+
+    def action_masks(self):
+        return np.arange(12) != 3

@@ -13,7 +13,7 @@ from rayward.launch import control, inheritance
 from rayward.launch.compose import compose
 from rayward.runs import checkpoints
 from rayward.runs.folder import RunFolder
-from tests.support.inline import resume_inline, train_inline
+from tests.support.inline import UNPROBED, resume_inline, train_inline
 
 
 @pytest.fixture
@@ -67,6 +67,7 @@ EXPECTED = {
 }
 """What the release that made each run did in its first steps, on the seed 1."""
 
+LEVERS = "tests/formats/environments.py:Levers"
 JOINTS = "tests/formats/environments.py:PictureAndJoints"
 
 
@@ -77,6 +78,7 @@ def stored(monkeypatch, tmp_path):
     return lambda name: shutil.copytree(Path(__file__).parent / name, tmp_path / name)
 
 
+@pytest.mark.filterwarnings("ignore:This policy learned with action masks")
 @pytest.mark.parametrize("name", EXPECTED)
 def test_a_stored_run_of_each_kind_acts_and_pays_as_it_did_and_goes_on(stored, name):
     run, expected = stored(name), EXPECTED[name]
@@ -103,14 +105,16 @@ def test_a_stored_run_of_each_kind_acts_and_pays_as_it_did_and_goes_on(stored, n
     assert len(rayward.load_labels(run)) > 8 if reward else summary["labels"] == 0
 
 
-@pytest.mark.parametrize(("name", "env"), [("v2/dict", JOINTS), ("v3/named", JOINTS), ("v2/atari", "ALE/Breakout-v5")])
-def test_stored_labels_of_pictures_open_whole_and_start_a_new_run(stored, name, env):
+@pytest.mark.parametrize(
+    ("name", "env"), [("v2/dict", JOINTS), ("v3/named", JOINTS), ("v2/atari", "ALE/Breakout-v5"), ("v4/levers", LEVERS)]
+)
+def test_stored_labels_open_whole_and_start_a_new_run(stored, name, env):
     run, exported = stored(name), Path(__file__).parent / f"{name}.zip"
     for ours, theirs in zip(rayward.load_labels(run), rayward.load_labels(exported), strict=True):
         assert ours.choice == theirs.choice
         assert np.array_equal(ours.segments[1].frames, theirs.segments[1].frames)
     for source, doubts in ((run, 0), (exported, name.startswith("v2"))):
-        config, task = compose(env, {"run.labels_from": source, "env.frame_size": [8, 8]})
+        config, task = compose(env, UNPROBED | {"run.labels_from": source, "env.frame_size": [8, 8]})
         assert len(inheritance.check_sources(config, task)) == doubts
 
 

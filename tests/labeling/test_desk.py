@@ -59,7 +59,8 @@ def test_a_repeat_is_harmless_even_after_an_undo_and_a_contradiction_is_refused(
     desk.answer("a", "p0", "left", 1, "two")
     with pytest.raises(BadInputError, match="already"):
         desk.answer("a", "p0", "right", 1, "three")
-    count, label_id = desk.history_of("a")
+    count, latest = desk.history_of("a")
+    label_id = latest.id
     desk.undo("someone else", label_id)
     assert count == desk.tally().answered == 1
 

@@ -58,7 +58,8 @@ def test_two_people_label_a_live_run_on_redis_and_a_killed_supervisor_loses_noth
         phone.close()
 
         def answer_until_it_learns():
-            desktop.keyboard.press("ArrowLeft")
+            for question in client(link_of(run)).get("api/state").json()["questions"]:
+                client(link_of(run)).post("api/answers", json={"question": question["id"], "answer": "left"})
             return desktop.locator("#preview").is_visible()
 
         eventually(answer_until_it_learns)
@@ -114,6 +115,7 @@ def test_clips_play_pause_and_scrub_in_step_and_the_page_says_why_it_runs_out(br
         question = client(link_of(run)).get("api/state").json()["questions"][0]
         for place in ("left", "right"):
             assert page.locator(f"#{place} figcaption").is_visible() == (frame == 7 and question[place]["ended"])
+    page.keyboard.press("Escape")
     for _ in range(3):
         question_on(page)
         page.keyboard.press("ArrowUp")

@@ -32,13 +32,23 @@ UNKNOWN = np.full(80, np.nan)
 )
 def test_hacking_is_a_climbing_prediction_with_a_falling_truth(predicted, true, accuracy, teacher, sign):
     noise = np.random.default_rng(0).normal(0, 2, (2, 80))
-    names = ("predicted_return", "episode_return", "reward_fresh_accuracy", "updates")
+    names = ("predicted_return", "episode_return", "reward_fresh_accuracy", "env_steps")
     rows = (
-        dict(zip(names, row, strict=True))
-        for row in zip(predicted + noise[0], true + noise[1], accuracy, FLAT, strict=True)
+        dict(zip(names, row, strict=True)) | {"episode_steps": 10}
+        for row in zip(predicted + noise[0], true + noise[1], accuracy, 100 * RISING, strict=True)
     )
     warning = hacking.Watch(schema.build({"labeling.teacher": teacher}), rows).warning()
     assert sign in warning if sign else warning is None
+
+
+@pytest.mark.parametrize("noise", [{"episode_steps": 200}, {"episode_return_std": 80}])
+def test_a_fall_that_rests_on_few_episodes_or_is_within_their_luck_is_no_alarm(noise):
+    rows = [
+        {"predicted_return": rising, "episode_return": peaking, "env_steps": 100 * rising, "episode_steps": 10}
+        for rising, peaking in zip(RISING, PEAKING, strict=True)
+    ]
+    assert hacking.Watch(schema.build({}), rows).warning()
+    assert hacking.Watch(schema.build({}), [row | noise for row in rows]).warning() is None
 
 
 def test_a_frozen_model_that_is_exploited_is_flagged_and_the_same_task_with_labels_throughout_is_not(tmp_path):

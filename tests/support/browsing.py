@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from tests.support.processes import eventually, read_json
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=40_000)
 
 
 def invited_link(run, name):

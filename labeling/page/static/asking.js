@@ -87,8 +87,9 @@ export class Asking {
   }
 
   render() {
-    const { state, questions: [next], lostAt } = this.#session;
-    const { pair, failedAt } = (next && this.#clips.get(next.id)) ?? {};
+    const { state, questions, lostAt } = this.#session;
+    const next = !element("asking").hidden && questions[0];
+    const { pair, failedAt } = (next && this.#clips.get(next.id)) || {};
     const isMissing = !pair && failedAt > 0 && !lostAt;
     if (!pair) this.#player.play([]);
     if (!pair && !isMissing) {

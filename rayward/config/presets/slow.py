@@ -6,7 +6,7 @@ from rayward_core.settings import Layer
 STEPPING_SECONDS = 600
 """A run plays for about this long, and three times as long while a person teaches."""
 FEWEST_STEPS = 2000
-STEPS_SAVED = 4
+STEPS_SAVED = 5
 """So many times fewer steps do, if each is learned from many times more."""
 MOST_UPDATES_PER_STEP = 2
 UPDATE_SECONDS, PICTURE_UPDATE_SECONDS = 0.005, 0.03
@@ -20,7 +20,7 @@ def for_a_slow_task(task: Task, usual: Layer, rounds: bool, has_person: bool) ->
     steps = min(affordable, usual["run.steps"] // (1 if rounds else STEPS_SAVED))
     layer = {
         "run.steps": steps,
-        "run.eval_episodes": 10 if task.episode_limit < 100 else 5,
+        "run.eval_episodes": 10 if task.episode_limit < 100 else 4,
         "pacer.warmup_steps": min(usual["pacer.warmup_steps"], steps // 10),
         "labeling.labels": min(usual["labeling.labels"], max(40, steps // STEPS_PER_LABEL)),
         # Batching saves such a task nothing.
