@@ -9,6 +9,7 @@ from rayward_core.preferences import Choice
 
 UNTRAINED = 0
 """This stands for the step of an agent that plays at random."""
+FEWEST_MATCHES = 4
 CLEAR = 0.04
 """A coin would give so one-sided a result at most this often: 5 to 0, 7 to 1, or 9 to 2."""
 
@@ -44,6 +45,11 @@ class Standing(NamedTuple):
         return sum(self)
 
     @property
+    def chance(self) -> float:
+        """This is the chance that a coin gives it so many wins."""
+        return chance_of(self.wins, self.wins + self.losses)
+
+    @property
     def is_clearly_worse(self) -> bool:
         return chance_of(self.losses, self.wins + self.losses) <= CLEAR
 
@@ -54,6 +60,15 @@ class Standing(NamedTuple):
 def chance_of(hits: int, tries: int) -> float:
     """The chance that a coin comes up at least so often."""
     return sum(math.comb(tries, more) for more in range(hits, tries + 1)) / 2**tries
+
+
+def latest_standing(matches: Iterable[Match]) -> Standing:
+    """How the agent has done against the untrained one, from the step on at which it began to win."""
+    own = [match for match in matches if match.earlier == UNTRAINED]
+    since = (Standing.of(match for match in own if match.later >= step) for step in sorted({m.later for m in own}))
+    return min(
+        (one for one in since if one.answers >= FEWEST_MATCHES), key=lambda one: one.chance, default=Standing.of(own)
+    )
 
 
 def standings(matches: Iterable[Match], later: int) -> dict[int, Standing]:

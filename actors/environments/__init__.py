@@ -11,7 +11,7 @@ from actors.environments.highway import Highway
 from actors.environments.metaworld import MetaWorld
 from actors.environments.minigrid import MiniGrid
 from actors.environments.mujoco import MuJoCo
-from actors.environments.mujoco_drawing import choose_gl
+from actors.environments.mujoco_drawing import choose_gl, has_screen
 from actors.environments.robotics import Robotics
 from actors.settings import EnvSettings
 from rayward_core.errors import unknown
@@ -34,8 +34,9 @@ def family_for(settings: EnvSettings) -> Family:
 def _find_registration(env_id: str) -> EnvSpec | None:
     """The id's entry in Gymnasium's registry, or None for a class or factory. MODULE:NAME can be either."""
     name = env_id.rpartition(":")[2]
-    if names_a_function(env_id):
-        choose_gl(only_headless=True)
+    # The user's module may load MuJoCo as it is imported.
+    if names_a_function(env_id) and not has_screen():
+        choose_gl()
     if module := module_of(env_id):
         if hasattr(import_module(module), name) and name not in gymnasium.registry:
             return None

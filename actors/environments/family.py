@@ -5,6 +5,7 @@ import copy
 import functools
 import importlib
 import inspect
+import os
 import re
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Self
@@ -13,7 +14,7 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from actors.cameras import Camera, StageCamera
-from actors.environments.mujoco_drawing import choose_gl
+from actors.environments.mujoco_drawing import choose_gl, has_screen
 from actors.settings import EnvSettings
 from actors.spaces.leaves import Vector
 from actors.spaces.nesting import Path
@@ -142,8 +143,10 @@ class Family:
         return family, family.adapt(env, render)
 
     def make(self, render: bool, instance: int = 0) -> gymnasium.Env:
-        if not self.is_known:
-            choose_gl(only_headless=True)
+        if not has_screen():
+            os.environ.setdefault("SDL_VIDEODRIVER", "offscreen")
+            if not self.is_known:
+                choose_gl()
         parameters, kwargs = self._parameters(), dict(self.settings.kwargs)
         takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
         if "instance" in parameters:

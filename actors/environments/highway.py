@@ -68,7 +68,7 @@ class Highway(Family):
         self.step_seconds = 1 / road.config["policy_frequency"]
         self.episode_limit = round(road.config.get("duration", 0) / self.step_seconds) or None
         # It takes the dummy driver as a sign that nobody looks, and draws nothing.
-        if os.environ.get("SDL_VIDEODRIVER", "dummy") == "dummy":
+        if os.environ.get("SDL_VIDEODRIVER") == "dummy":
             os.environ["SDL_VIDEODRIVER"] = "offscreen"
         if render:
             _Between(road)

@@ -25,11 +25,14 @@ def _installed_gl() -> str | None:
     return next((name for name, library in GL_LIBRARIES.items() if ctypes.util.find_library(library)), None)
 
 
-def choose_gl(only_headless: bool = False) -> None:
+def choose_gl() -> None:
     """A library that draws reads this variable once, and without it would look for a screen."""
-    has_screen = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
-    if sys.platform == "linux" and "MUJOCO_GL" not in os.environ and not (only_headless and has_screen):
-        os.environ |= {"MUJOCO_GL": name} if (name := _installed_gl()) else {}
+    if sys.platform == "linux" and "MUJOCO_GL" not in os.environ and (name := _installed_gl()):
+        os.environ["MUJOCO_GL"] = name
+
+
+def has_screen() -> bool:
+    return sys.platform != "linux" or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
 
 
 def gl_advice() -> str:

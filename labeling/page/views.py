@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from labeling.desk import Desk, answer_of, is_swapped
-from labeling.progress import CLEAR, UNTRAINED, Standing, chance_of
+from labeling.progress import CLEAR, FEWEST_MATCHES, Standing, chance_of, latest_standing
 from labeling.store.records import PairRecord
 from rayward_core.preferences import Clip
 
 Place = Literal["left", "right"]
 HISTORY_PAGE = 6
-FEWEST_TO_TELL = 5
+FEWEST_FRESH_ANSWERS = 20
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def state_for(labeller: str, desk: Desk, now: Progress, active: bool) -> dict[st
         "latest_question": latest and latest.pair_id,
         "accuracy": now.accuracy,
         "foresight": _foresight(now.foreseen, now.fresh),
-        "progress": _progress(Standing.of(match for match in desk.matches() if match.earlier == UNTRAINED)),
+        "progress": _progress(latest_standing(desk.matches())),
         "behaviour": _behaviour(now),
         "env_steps": now.env_steps,
         "total_steps": now.total_steps,
@@ -102,16 +102,16 @@ def _foresight(foreseen: int, fresh: int) -> str:
     count = f"it foresaw {foreseen:,} of {fresh:,} answers"
     if chance_of(foreseen, fresh) <= CLEAR:
         return f"Yes, better than guessing: {count}."
-    return f"{'Too early to tell' if fresh < 4 * FEWEST_TO_TELL else 'No better than guessing so far'}: {count}."
+    return f"{'Too early to tell' if fresh < FEWEST_FRESH_ANSWERS else 'No better than guessing so far'}: {count}."
 
 
 def _progress(standing: Standing) -> str:
     if not standing.answers:
         return "Not known yet. A few later pairs will set it beside the untrained agent."
-    count = f"in {standing.answers} pairs with the untrained agent it was judged {standing}"
-    if chance_of(standing.wins, standing.wins + standing.losses) <= CLEAR:
+    count = f"beside the untrained agent it was lately judged {standing}"
+    if standing.chance <= CLEAR:
         return f"Yes: {count}."
-    if standing.answers < FEWEST_TO_TELL:
+    if standing.answers < FEWEST_MATCHES:
         return f"Too early to tell: {count}."
     return f"{'Perhaps' if standing.wins > standing.losses else 'Not so far'}: {count}."
 

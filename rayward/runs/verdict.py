@@ -4,11 +4,10 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from labeling.progress import UNTRAINED, Match, Standing, chance_of, standings
+from labeling.progress import FEWEST_MATCHES, UNTRAINED, Match, Standing, chance_of, latest_standing, standings
 from rayward.runs.status import Level, Verdict
 
 FEWEST_FRESH_ANSWERS = 15
-FEWEST_MATCHES = 4
 SURE, LIKELY = 0.01, 0.2
 """These are the chances that a coin for a teacher does as well."""
 BEYOND_DOUBT = 0.005
@@ -38,9 +37,9 @@ class Evidence:
 
     @property
     def against_untrained(self) -> Standing:
-        """A last agent that has been set aside doesn't count."""
+        """An agent that learned late isn't held to its early losses, and one that was set aside doesn't count."""
         set_aside = self.last_step if self.kept_step != self.last_step else None
-        return Standing.of(match for match in self.matches if match.earlier == UNTRAINED and match.later != set_aside)
+        return latest_standing([match for match in self.matches if match.later != set_aside])
 
 
 def verdict_of(*findings: Finding) -> Verdict:
@@ -66,27 +65,22 @@ def _accuracy(evidence: Evidence) -> Finding:
     if evidence.fresh < FEWEST_FRESH_ANSWERS:
         return "doubtful", f"Too few labels to tell: only {evidence.fresh} answers have tested the reward model."
     words = f"foresaw {describe_accuracy(evidence.foreseen, evidence.fresh)}"
-    if chance_of(evidence.foreseen, evidence.fresh) <= SURE or _chance_of_progress(evidence) <= BEYOND_DOUBT:
+    if chance_of(evidence.foreseen, evidence.fresh) <= SURE or evidence.against_untrained.chance <= BEYOND_DOUBT:
         return "good", f"The reward model {words}."
     is_guessing = evidence.fresh >= ENOUGH_TO_CONDEMN and evidence.foreseen <= NEAR_CHANCE * evidence.fresh
-    level: Level = "failed" if is_guessing and _chance_of_progress(evidence) > LIKELY else "doubtful"
+    level: Level = "failed" if is_guessing and evidence.against_untrained.chance > LIKELY else "doubtful"
     return level, f"The reward model may be guessing: it {words}."
-
-
-def _chance_of_progress(evidence: Evidence) -> float:
-    wins, losses, _ = evidence.against_untrained
-    return chance_of(wins, wins + losses)
 
 
 def _progress(evidence: Evidence) -> Finding:
     standing = evidence.against_untrained
     if standing.answers < FEWEST_MATCHES:
         return "doubtful", f"Too few labels to tell: only {standing.answers} set the agent beside the untrained one."
-    if _chance_of_progress(evidence) <= LIKELY:
-        return "good", f"The teacher prefers the agent to the untrained one ({standing})."
+    if evidence.against_untrained.chance <= LIKELY:
+        return "good", f"The teacher prefers the agent to the untrained one (lately {standing})."
     if standing.wins <= standing.losses:
-        return "failed", f"The teacher finds the agent no better than the untrained one ({standing})."
-    return "doubtful", f"The teacher doesn't clearly prefer the agent to the untrained one ({standing})."
+        return "failed", f"The teacher finds the agent no better than the untrained one (lately {standing})."
+    return "doubtful", f"The teacher doesn't clearly prefer the agent to the untrained one (lately {standing})."
 
 
 def _ending(evidence: Evidence) -> list[Finding]:

@@ -25,6 +25,7 @@ SOUND = verdict.Evidence(60, 55, 38, 45, matches(0, 500, 4, 0) + matches(0, 900,
     ("changes", "level", "reason"),
     [
         ({}, "good", "foresaw 38 of 45 answers"),
+        ({"matches": matches(0, 500, 0, 4) + matches(0, 900, 4, 0)}, "good", "foresaw 38"),
         ({"decisive": 0}, "failed", "nothing was learned"),
         ({"foreseen": 8, "fresh": 8}, "doubtful", "Too few labels"),
         ({"foreseen": 27}, "doubtful", "may be guessing"),

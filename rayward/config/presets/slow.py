@@ -20,7 +20,7 @@ def for_a_slow_task(task: Task, usual: Layer, rounds: bool, has_person: bool) ->
     steps = min(affordable, usual["run.steps"] // (1 if rounds else STEPS_SAVED))
     layer = {
         "run.steps": steps,
-        "run.eval_episodes": 10 if task.episode_limit < 100 else 4,
+        "run.eval_episodes": 10 if task.episode_limit < 100 else 5,
         "pacer.warmup_steps": min(usual["pacer.warmup_steps"], steps // 10),
         "labeling.labels": min(usual["labeling.labels"], max(40, steps // STEPS_PER_LABEL)),
         # Batching saves such a task nothing.

@@ -130,7 +130,7 @@ def _run_section(record: Record) -> Iterator[str]:
             ),
         }
         if record.config.asks_teacher:
-            reading = "Each line is a member, on labels that it held out. The diagonal is ideal, and flat is guessing."
+            reading = "Held-out labels, grouped and counted. The diagonal is ideal, and a flat line is guessing."
             charts[reading] = functools.partial(reward_checks.draw_calibration, record=record, predictor=predictor)
         yield _grid(*(_chart(draw, reading) for reading, draw in charts.items()))
     yield _grid(*_clips(policy, record.status["policy_step"] or record.status["env_steps"]))

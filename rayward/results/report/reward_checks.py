@@ -37,6 +37,8 @@ def draw_history(panel: Axes, record: Record) -> str:
         )
         word, rewards = name.replace("episode", "true"), (returns / lengths).round(6)
         axes.plot(steps, rewards, color=colour)
+        # Without 0 in sight, a wobble in the fourth digit would fill the chart.
+        axes.axhline(0, color="none")
         axes.set_ylabel(f"{word} reward a step", color=colour)
         if len(known := rewards[np.isfinite(rewards)]):
             ends.append(f"The {word} reward went from {known[0]:.3g} to {known[-1]:.3g} a step.")
@@ -93,14 +95,17 @@ def draw_calibration(panel: Axes, record: Record, predictor: RewardPredictor) ->
     odds = predictor.preferences(returns.reshape(settings.members, -1, 2))
     answers = np.array([comparison.second_preferred for comparison in comparisons])
     held_out = np.array([sample_weights(settings, seed, comparison.pair_id) == 0 for comparison in comparisons]).T
+    judged = held_out.any(0)
+    if not (decisive := judged & (answers != 0.5)).any():
+        return "There are too few labels to test it on."
+    predicted = (odds * held_out).sum(0) / held_out.sum(0).clip(min=1)
+    bins = np.minimum(predicted * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
+    inside = [judged & (bins == number) for number in np.unique(bins[judged])]
+    points = [(predicted[part].mean(), answers[part].mean()) for part in inside]
     panel.plot([0, 1], [0, 1], ":", color="grey")
-    scores = []
-    for own, unseen in zip(odds, held_out, strict=True):
-        if len(right := ((own > 0.5) == (answers > 0.5))[unseen & (answers != 0.5)]):
-            scores.append(f"{right.sum()}/{len(right)}")
-        bins = np.minimum(own * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
-        inside = [unseen & (bins == number) for number in np.unique(bins[unseen])]
-        points = [own[part].mean() for part in inside], [answers[part].mean() for part in inside]
-        panel.plot(*points, "o-", ms=3, lw=1, color="C0", alpha=0.6)
-    panel.set(xlabel="predicted preference", ylabel="share preferred")
-    return f"Each member's held-out accuracy: {', '.join(scores) or 'too few labels to tell'}."
+    panel.plot(*zip(*points, strict=True), "o-")
+    for point, part in zip(points, inside, strict=True):
+        panel.annotate(str(part.sum()), point, xytext=(4, -12), textcoords="offset points")
+    panel.set(xlabel="predicted preference", ylabel="share preferred", ylim=(-0.12, 1.05))
+    right = ((predicted > 0.5) == (answers > 0.5))[decisive]
+    return f"Its held-out accuracy is {right.sum()} of {len(right)}."
