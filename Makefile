@@ -9,7 +9,7 @@ demo: .venv/installed
 	$(BIN)/rayward train CartPole-v1 --teacher oracle --labels 200
 
 test: lint programs
-	$(ISOLATE) $(BIN)/pytest -n 2 --dist loadfile
+	$(ISOLATE) $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -70,11 +70,13 @@ def trouble_between(first: Player, second: Player, steps: int) -> str | None:
         alone = _record(first, steps, fresh) if fresh else alone
         repeats = not fresh or data_equivalence(alone, _record(first, steps, fresh), exact=True)
     except BadInputError:
-        alone, fresh, repeats = None, False, False
+        # It fails now and then by itself, so only the second's start can tell anything.
+        repeats = False
     try:
+        if not repeats:
+            second.start(1, False)
+            return UNREPEATABLE
         together = _record(first, steps, fresh, second)
     except BadInputError as error:
         return f"with a second copy, {error}"
-    if not repeats:
-        return UNREPEATABLE
     return None if data_equivalence(alone, together, exact=True) else DISTURBED

@@ -57,6 +57,8 @@ class Measures:
     declared_limit: int | None = None
     step_seconds: float = 0.0
     """This is the simulated time of an agent's step."""
+    pictures_per_second: float = 0.0
+    """This is the rate at which a picture for each step is meant to be shown."""
     origin: str = ""
     hint: str = ""
     camera: Camera | None = None
@@ -121,7 +123,7 @@ def survey_and_keep(family: Family, render: bool, thorough: bool) -> tuple[Surve
                 with watchdog.watching():
                     look.play(attempt - 1, thorough)
             except BadInputError as error:
-                is_mishap = look.is_open and (isinstance(error, TimedOutError) or error.__cause__ is not None)
+                is_mishap = isinstance(error, TimedOutError) or error.__cause__ is not None
                 if is_mishap and attempt < ATTEMPTS:
                     continue
                 if not (is_mishap and look.measures.steps >= ENOUGH_STEPS):
@@ -160,6 +162,7 @@ class _Look:
         limit = limit or instance.family.episode_limit
         measures.origin, measures.declared_limit = instance.family.origin(env), limit and -(-limit // repeat)
         measures.hint = str(env.metadata.get("hint") or instance.family.hint(env))
+        measures.pictures_per_second = steps_per_second(env) / repeat
         measures.step_seconds = repeat * (instance.family.step_seconds or 1 / steps_per_second(env))
         (play := RandomPlay(instance)).start(seed)
         self._note()

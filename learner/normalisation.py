@@ -7,6 +7,7 @@ from rayward_nets.inputs import Inputs, Tensors
 
 REMEMBERED_ROWS = 160_000
 """What replay gave longer ago than this fades from the statistics."""
+LEAST_PRESENCE = 1e-4
 USUAL_VALUE = 4.0
 USUAL_SHARE = 0.95
 LONGEST_HORIZON = 1000
@@ -36,12 +37,19 @@ class Moments(nn.Module):
 
 
 class RunningInputs(nn.ModuleList):
-    """It keeps a network's `inputs` standardised by the moments of each part."""
+    """It keeps a network's `inputs` standardised by the moments of each part.
 
-    def __init__(self, inputs: Inputs, memory: float = float("inf")) -> None:
+    If they may be `sparse`, a feature that is mostly 0 gets unit size where it isn't. At unit variance, dozens of rare
+    spikes, such as a body's contact forces, would drown the features that always matter.
+    """
+
+    def __init__(self, inputs: Inputs, memory: float = float("inf"), sparse: bool = False) -> None:
         spec = inputs.spec
         moments = {part.name: Moments(part.stacked_shape(spec.stack), memory) for part in spec.parts}
-        super().__init__(moments.values())
+        vectors = [part for part in spec.parts if part.kind == "vector" and sparse]
+        presence = {part.name: Moments(part.stacked_shape(spec.stack), memory) for part in vectors}
+        super().__init__([*moments.values(), *presence.values()])
+        self._presence = presence
         self._by_name = {name: (moments[name], part) for name, part in inputs.by_name.items()}
 
     def follow(self, observations: Tensors, is_first_look: bool) -> None:
@@ -49,7 +57,11 @@ class RunningInputs(nn.ModuleList):
         for name, (moments, part) in self._by_name.items():
             if is_first_look or part.part.kind == "vector":
                 moments.add(observations[name])
-                part.standardise_by(moments.mean, moments.variance)
+                variance = moments.variance
+                if presence := self._presence.get(name):
+                    presence.add(observations[name] != 0)
+                    variance = variance / presence.mean.clamp(min=LEAST_PRESENCE)
+                part.standardise_by(moments.mean, variance)
 
 
 class ValueScale(nn.Module):

@@ -38,7 +38,9 @@ class OffPolicyLearner(Learner, ABC):
         self._running_inputs: RunningInputs | None = None
         self._value_scale = ValueScale().to(compute.device)
         if self._inputs and settings.follow_inputs:
-            self._running_inputs = RunningInputs(self._inputs, REMEMBERED_ROWS).to(compute.device)
+            self._running_inputs = RunningInputs(self._inputs, REMEMBERED_ROWS, settings.sparse_inputs).to(
+                compute.device
+            )
             self._parts["observation_moments"] = self._running_inputs
         if settings.scale_rewards:
             self._parts["value_scale"] = self._value_scale

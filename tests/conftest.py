@@ -17,6 +17,11 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
 
 
+def pytest_collection_modifyitems(items):
+    """The files that start Ray go first, so that the quick ones can even out the workers at the end."""
+    items.sort(key=lambda item: item.path.parent.name not in ("tests", "rayward"))
+
+
 @pytest.fixture(scope="session")
 def program():
     """Finds a program on the PATH. Its absence skips the test, except in CI."""

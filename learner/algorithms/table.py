@@ -14,6 +14,7 @@ class AlgorithmSettings:
         1.0, "How far a copy moves the target network; below 1 is Polyak averaging.", gt=0, le=1
     )
     follow_inputs: bool = setting(False, "DQN and SAC: standardise by replay all through the run, not only at first.")
+    sparse_inputs: bool = setting(False, "With follow_inputs: scale a feature by the steps on which it isn't 0.")
     unit_weights: bool = setting(False, "DQN and SAC: keep the weights before each layer norm at unit length.")
     optimiser: Literal["adam", "rmsprop"] = setting("adam", "DQN: fused Adam, or the centred RMSProp of Mnih et al.")
     loss: Literal["huber", "squared"] = setting("huber", "DQN: the loss on the TD error.")
@@ -45,7 +46,9 @@ class Algorithm:
 
 
 _NETWORK = "hidden convolutions encoder activation layer_norm standardise device"
-_TARGETS = f"{_NETWORK} precision batch_size target_network target_period target_mix follow_inputs unit_weights"
+_TARGETS = (
+    f"{_NETWORK} precision batch_size target_network target_period target_mix follow_inputs sparse_inputs unit_weights"
+)
 _ADVANTAGES = f"{_NETWORK} entropy_bonus gae_lambda"
 
 ALGORITHMS = {

@@ -124,7 +124,11 @@ class Launcher:
         if interrupted:
             raise Stopped(summary)
         if job.asks_people and summary["state"] == "finished" and not self._cluster:
-            if more := stopped_run.linger(folder, display.say):
+            more = 0
+            # The run has ended well, whatever has taken its folder or its port since.
+            with contextlib.suppress(BadInputError):
+                more = stopped_run.linger(folder, display.say)
+            if more:
                 settings = schema.settings_of(job.config)
                 return self.keep_teaching(folder, more, {name: settings[name] for name in _NOT_STORED})
             return folder.read_status()

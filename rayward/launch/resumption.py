@@ -30,7 +30,7 @@ def plan(folder: RunFolder, changes: Layer) -> Job:
     before, config, status = folder.read_config(), folder.read_config(changes), folder.read_status()
     position = _position(folder, status)
     step = position.steps if position else 0
-    if status["state"] == "finished" and "run.steps" not in changes:
+    if step >= before.run.steps and "run.steps" not in changes:
         config = _with_steps_for_added_labels(before, config)
     if config.run.steps < step + (status["state"] == "finished"):
         flags = "--labels or --steps" if config.asks_teacher else "--steps"

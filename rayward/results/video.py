@@ -1,8 +1,9 @@
 """An episode as a video."""
 
+import contextlib
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from fractions import Fraction
 from typing import IO
 
@@ -10,7 +11,7 @@ import av
 import numpy as np
 from PIL import Image
 
-from actors.cameras import photograph, steps_per_second
+from actors.cameras import photograph
 from actors.evaluation import Choose, play
 from actors.task import Task
 from rayward_core.errors import unknown
@@ -39,16 +40,15 @@ def film(
 ) -> None:
     """It plays in real time. `seconds` cuts an animation short."""
     check_kind(kind)
-    with task.instances(render=True) as (instance,):
-        speed = steps_per_second(instance.env) / task.settings.action_repeat
-        every = math.ceil(speed / MOST_FRAMES_PER_SECOND)
+    every = math.ceil(task.measures.pictures_per_second / MOST_FRAMES_PER_SECOND)
 
-        def pictures() -> Iterator[np.ndarray]:
-            with blaming("rendering"):
-                for _ in itertools.islice(play(task, instance, choose, seed), 0, None, every):
-                    yield photograph(instance.env)[..., ::-1]
+    def pictures() -> Generator[np.ndarray, None, None]:
+        with task.instances(render=True) as (instance,), blaming("rendering"):
+            for _ in itertools.islice(play(task, instance, choose, seed), 0, None, every):
+                yield photograph(instance.env)[..., ::-1]
 
-        write(pictures(), speed / every, file, kind, comment, seconds)
+    with contextlib.closing(pictures()) as taken:
+        write(taken, task.measures.pictures_per_second / every, file, kind, comment, seconds)
 
 
 def write(

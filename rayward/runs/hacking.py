@@ -28,7 +28,7 @@ _WATCHED = (
 
 
 class Watch:
-    """Cuts the run so far into stages, and compares the last two with each earlier one and with the very start."""
+    """Cuts the run so far into stages, and compares the last with each earlier one and with the very start."""
 
     def __init__(self, config: Config, history: Iterable[Row] = ()) -> None:
         # A teacher function has aims of its own, which the environment's reward says nothing about.
@@ -68,7 +68,7 @@ class Watch:
 
 
 def _changes(stages: np.ndarray, luck: float = 0.0) -> np.ndarray:
-    """Compares each stage with the last two: 1 is a clear rise that has lasted, -1 such a fall, and 0 neither."""
+    """Compares each stage with the last: 1 is a clear rise, -1 a clear fall that has lasted two, and 0 neither."""
     levels = np.median(stages, axis=1)
     least = max(LEAST_CHANGE * np.ptp(stages), LEAST_NOISES * max(luck, np.median(stages.std(axis=1))))
-    return (levels[-2:].min() - levels > least).astype(int) - (levels - levels[-2:].max() > least)
+    return (levels[-1] - levels > least).astype(int) - (levels - levels[-2:].max() > least)

@@ -111,6 +111,8 @@ def describe_outcome(status: Status) -> list[str]:
         lines.append("The environment paid no reward of its own, so there is no score.")
     if verdict := status["verdict"]:
         lines += [f"verdict: {verdict['level']}", *(f"  {reason}" for reason in verdict["reasons"])]
+    elif error := status.get("error"):
+        lines.append(error)
     return lines
 
 

@@ -37,6 +37,8 @@ class Counters:
     """Like `asked`, this leaves out the labels that the run started with, and counts second opinions to come."""
     second_opinions: int = 0
     """The agent doesn't wait for these, but the run's end does."""
+    checks_owed: int = 0
+    """These questions check the agent's progress. They are played for, and need no segments from the pool."""
     decisive: int = 0
     labellers: int = 0
     unfitted: int = 0
@@ -163,7 +165,7 @@ class _Teaching:
         owed = max(0, self._due - counters.asked)
         # People are kept supplied a question at a time; rounds are for teachers who answer at once.
         asking = blocked or owed >= config.pacer.label_round or config.labeling.teacher == HUMAN
-        questions = min(owed, self._supply(blocked)) if asking else 0
+        questions = min(owed, max(self._supply(blocked), counters.checks_owed)) if asking else 0
         all_in = counters.asked <= counters.answered and questions == 0
 
         if learning:

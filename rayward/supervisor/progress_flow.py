@@ -6,6 +6,7 @@ from actors.actor import Contest
 from labeling import progress
 from labeling.desk import Desk
 from labeling.progress import UNTRAINED
+from labeling.store.records import PairRecord
 from rayward.supervisor import schedule
 from rayward.supervisor.agent_flow import AgentFlow
 from rayward.supervisor.job import Job
@@ -39,24 +40,27 @@ class ProgressFlow:
             if self._agent.report.updates and step < self._config.run.steps:
                 self._agent.learner.call("weights", then=lambda weights: self.policies.update({step: weights}))
 
-    def opponent(self, grants: Grants, in_hand: int) -> tuple[int, int | None]:
-        """Gives how many checks are owed, and the step of the agent for the next one, unless that has to wait.
+    def _asked(self) -> list[PairRecord]:
+        return [pair for pair in self._desk.checks() if pair.step > self._counters.extension.step]
 
-        `in_hand` are those that have been made, and have not reached the desk.
-        """
-        counters, agent, total = self._counters, self._agent, self._config.run.steps
-        pairs = [pair for pair in self._desk.checks() if pair.step > counters.extension.step]
-        owed = schedule.checks_due(self._config, counters.steps, counters.extension) - len(pairs) - in_hand
-        if owed <= 0 or not (agent.report.updates and agent.policy is not None):
-            return 0, None
+    def owed(self, in_hand: int) -> int:
+        """Counts the checks that are due and unasked. `in_hand` have been made, and have not reached the desk."""
+        if not self._agent.report.updates or self._agent.policy is None:
+            return 0
+        due = schedule.checks_due(self._config, self._counters.steps, self._counters.extension)
+        return max(0, due - len(self._asked()) - in_hand)
+
+    def opponent(self, grants: Grants, in_hand: int) -> int | None:
+        """Gives the step of the agent for the next check, unless that has to wait."""
+        counters, total = self._counters, self._config.run.steps
         if counters.steps < total:
-            return owed, UNTRAINED
+            return UNTRAINED
         # The last agent has to be the learner's last word, and each answer about it decides which one it meets next.
-        asked, matches = sum(pair.step == total for pair in pairs) + in_hand, self._desk.matches()
+        asked, matches = sum(pair.step == total for pair in self._asked()) + in_hand, self._desk.matches()
         unanswered = asked - sum(match.later == total for match in matches)
         if grants.samples or counters.samples < counters.samples_granted or unanswered >= MOST_UNANSWERED:
-            return owed, None
-        return owed, progress.next_opponent([UNTRAINED, *self.policies], progress.standings(matches, total), asked)
+            return None
+        return progress.next_opponent([UNTRAINED, *self.policies], progress.standings(matches, total), asked)
 
     def play(self, opponent: int, then: Callable[[Ref], None], lost: Callable[[], None]) -> bool:
         """Returns whether an actor has taken it on. `then` gets the pairs of segments."""

@@ -18,11 +18,12 @@ from rayward.supervisor.reporter import Reporter
 from rayward.supervisor.round_flow import RoundFlow
 from rayward.supervisor.showing import Showing
 from rayward.supervisor.teaching_flow import TeachingFlow
-from rayward.supervisor.workers import Ref, WorkerGroup
+from rayward.supervisor.workers import Ref, Worker, WorkerGroup
 from rayward_core.errors import RaywardError
 from rayward_core.preferences import Clip
 
 CLOSING_SECONDS = 30
+NEWS_SECONDS = 0.5
 
 
 class Run:
@@ -127,8 +128,14 @@ class Run:
 
     def _close_environments(self) -> None:
         """A run that has failed closes them too, and its first error is the one that counts."""
-        self._agent.close(self._agent.actors)
-        deadline = time.monotonic() + max(CLOSING_SECONDS, self._config.env.step_timeout)
-        while any(map(self._agent.is_at_work, self._agent.actors)) and time.monotonic() < deadline:
+        self._stop.set()
+        self._agent.close(actors := self._agent.actors)
+        start, patience = time.monotonic(), max(CLOSING_SECONDS, self._config.env.step_timeout)
+
+        def may_hold_one(actor: Worker) -> bool:
+            """One that seems to be starting may have started, and its word not have been taken yet."""
+            return bool(actor.in_flight) and time.monotonic() - start < (patience if actor.process else NEWS_SECONDS)
+
+        while any(map(may_hold_one, actors)):
             with contextlib.suppress(RaywardError):
                 self._group.settle(POLL_SECONDS)

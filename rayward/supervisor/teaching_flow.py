@@ -73,6 +73,7 @@ class TeachingFlow:
         counters.answered = tally.answered + tally.second_opinions - self._inherited
         counters.asked = counters.answered + tally.open + tally.open_twice + self._being_asked + len(self._in_hand())
         counters.second_opinions, counters.corrected = tally.second_opinions, tally.last_correction > self.fit.changes
+        counters.checks_owed = self.progress.owed(self._checks_in_hand())
         counters.decisive, counters.labellers = tally.decisive, tally.labellers
         counters.fresh_segments = self._pooled + self._being_offered
         counters.unfitted = tally.changes - self.fit.changes
@@ -85,6 +86,9 @@ class TeachingFlow:
     def _in_hand(self) -> list[Pair]:
         """These pairs have been made, and have not reached the desk."""
         return self._unposted + [question.pair for question in (self.function.questions if self.function else ())]
+
+    def _checks_in_hand(self) -> int:
+        return sum(bool(pair.agents) for pair in self._in_hand())
 
     def orders(self, grants: Grants) -> TeachingOrders:
         return TeachingOrders(self._reward, self._segments_wanted(grants), self._offer)
@@ -120,7 +124,8 @@ class TeachingFlow:
             return True
         if not grants.questions or self._being_asked:
             return False
-        owed, opponent = self.progress.opponent(grants, sum(bool(pair.agents) for pair in self._in_hand()))
+        owed = self._counters.checks_owed
+        opponent = self.progress.opponent(grants, self._checks_in_hand()) if owed else None
         step, count = self._counters.steps, grants.questions - owed
         if opponent is not None:
             self._being_asked = self.progress.play(

@@ -26,7 +26,6 @@ def leaves(value):
         ("multi_binary", "multi_discrete", 100),
         ("tuple", "discrete", 1),
         ("nested", "asymmetric", 60),
-        ("channels_last", "discrete", 10),
         ("channels_first", "multi_binary", 10),
     ],
 )

@@ -75,7 +75,7 @@ def test_a_run_is_sent_to_a_cluster_scaled_onto_a_new_node_outlives_a_dead_one_a
         status = eventually(lambda: (status := control.status(link))["updates"] and status)
         assert nodes_of(status, "shard") == first_nodes
         assert "the cluster can have 4" in command("scale", run, "--actors", 50).stderr
-        assert "is on a cluster" in command("serve", run).stderr
+        assert link in command("serve", run).stdout
 
         new_node = cluster.add_node()
         assert command("scale", run, "--actors", 2).returncode == 0

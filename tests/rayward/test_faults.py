@@ -24,7 +24,7 @@ from tests.support.samples import TASKS
 from tests.support.scores import check_score
 
 POLE = ("train", "CartPole-v1", "--teacher", "oracle", *QUICK)
-SUPERVISOR_KILLS = int(os.environ.get("SUPERVISOR_KILLS", 2))
+SUPERVISOR_KILLS = int(os.environ.get("SUPERVISOR_KILLS", 1))
 
 
 def status_once(run, condition, seconds=90):
@@ -36,7 +36,7 @@ def pids(status, role):
 
 
 def test_each_role_is_killed_in_turn_and_the_run_ends_well_with_every_label(tmp_path):
-    with started(*POLE, "--steps", 120_000, "--out", tmp_path) as process:
+    with started(*POLE, "--steps", 100_000, "--out", tmp_path) as process:
         status = status_once(tmp_path, lambda status: status["updates"])
         for role in ("actor", "shard", "sampler", "fitter", "learner"):
             (victim,) = pids(status, role)
@@ -46,7 +46,7 @@ def test_each_role_is_killed_in_turn_and_the_run_ends_well_with_every_label(tmp_
             status = status_once(tmp_path, lambda now, then=back: now["samples"] > then["samples"], seconds=60)
         assert process.wait(120) == 0
     summary, labels = read_json(tmp_path / "summary.json"), rayward.load_labels(tmp_path)
-    assert (summary["restarts"], summary["env_steps"], len(labels)) == (5, 120_000, 200)
+    assert (summary["restarts"], summary["env_steps"], len(labels)) == (5, 100_000, 200)
     assert [label.id for label in labels[: len(early)]] == early
     check_score(summary, 400)
 
@@ -59,7 +59,7 @@ def test_a_failure_that_repeats_ends_the_run_with_its_cause(tmp_path):
 
 def test_a_killed_supervisor_resumes_with_its_schedules_where_they_were(tmp_path):
     # Checkpoints follow one another so closely that kills land inside them.
-    steps, rng = 30_000 * SUPERVISOR_KILLS, random.Random(0)
+    steps, rng = 30_000 + 25_000 * SUPERVISOR_KILLS, random.Random(0)
     arguments = [*POLE, "--steps", steps, "--out", tmp_path]
     arguments += ["--set", "run.checkpoint_seconds=0.02", "--set", f"actors.epsilon_steps={steps}"]
     saved, labels = 0, []

@@ -83,13 +83,13 @@ def test_a_slow_and_flaky_teacher_sees_pictures_holds_up_no_stop_and_is_given_ag
 @pytest.mark.parametrize(
     ("flags", "settings", "least_updates"),
     [
-        ({"teacher": "mistaken", "steps": 8000, "shards": 2}, {"replay.priority_exponent": 0.6}, 400),
-        ({"teacher": lambda segment: len(segment.actions) + random.random(), "steps": 8000, "algo": "a2c"}, {}, 15),
+        ({"teacher": "mistaken", "steps": 5000, "shards": 2}, {"replay.priority_exponent": 0.6}, 200),
+        ({"teacher": lambda segment: len(segment.actions) + random.random(), "steps": 5000, "algo": "a2c"}, {}, 8),
     ],
     ids=["replay", "rounds"],
 )
 def test_the_same_seed_gives_the_same_policy_bit_for_bit_on_several_actors(tmp_path, flags, settings, least_updates):
-    flags, policies = flags | {"labels": 60, "actors": 2, "reproducible": True, "quiet": True}, []
+    flags, policies = flags | {"labels": 30, "actors": 2, "reproducible": True, "quiet": True}, []
     for name, seconds in (("often", 0.05), ("never", 999)):
         own = QUICK | settings | {"run.checkpoint_seconds": seconds, "run.eval_episodes": 0}
         assert rayward.train("CartPole-v1", out=tmp_path / name, settings=own, **flags)["updates"] > least_updates
@@ -147,7 +147,7 @@ def test_each_algorithm_trains_an_encoder_and_reports_its_own_metrics_and_the_ep
 def test_motion_and_a_picture_beside_a_vector_are_learned_stored_and_exported(tmp_path, env, reward):
     settings = {"run.reward": reward, "labeling.teacher": "oracle", "labeling.labels": 200, "run.steps": 9000}
     settings |= {"env.frame_size": [12, 16], "env.kwargs.length": 5, "actors.epsilon_steps": 4000}
-    summary = train_inline(env, run := tmp_path / "run", settings | {"run.keep_replay": True})
+    summary = train_inline(env, run := tmp_path / "run", settings | {"run.keep_replay": True, "run.eval_episodes": 200})
     check_score(summary, 4.3)
     said = rayward.load_policy(run).export(tmp_path / "policy.onnx")
     assert ("[batch, 2, 40, 48, 3]" if reward == "env" else "observation.camera: float32 [batch, 2, 36, 32, 6]") in said

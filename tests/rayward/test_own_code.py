@@ -15,7 +15,11 @@ SHORT = {"labeling.teacher": "oracle", "labeling.labels": 60, "run.steps": 30_00
 def test_a_selector_and_a_loss_of_the_users_teach_the_agent(tmp_path):
     settings = SHORT | {"labeling.selector": f"{PLUG_INS}:closest", "reward_model.loss": f"{PLUG_INS}:brier"}
     check_score(train_inline("CartPole-v1", tmp_path, settings), 200)
-    assert rayward.load_labels(tmp_path)[-1].selector == "plug_ins.py:closest"
+    assert {label.selector for label in rayward.load_labels(tmp_path)} == {
+        "contrast",
+        "plug_ins.py:closest",
+        "progress",
+    }
 
 
 @pytest.mark.parametrize("setting", ["labeling.selector", "reward_model.loss"])

@@ -218,3 +218,11 @@ def test_after_an_extension_labels_and_the_step_size_go_on_from_where_they_were(
     rates = [schedule.learning_rate(after, step, since) for step in range(20_000, 40_001, 200)]
     assert rates[0] == rates[-1] == schedule.learning_rate(before, 20_000, Extension()) == pytest.approx(4e-5)
     assert max(abs(later - earlier) for earlier, later in itertools.pairwise(rates)) < 2.1e-5
+
+
+def test_the_last_checks_are_asked_even_with_no_segment_in_the_pool():
+    config = schema.build({"labeling.labels": 60, "labeling.progress_share": 0.1, "run.steps": 9000})
+    due = [schedule.labels_due(config, step, schedule.Extension()) for step in (2000, 8999, 9000)]
+    assert due == [15, 54, 60]
+    resumed = Counters(steps=9000, steps_granted=9000, asked=54, answered=54, decisive=50, checks_owed=6)
+    assert (pace(config, resumed).questions, pace(config, resumed).finished) == (6, False)

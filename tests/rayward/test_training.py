@@ -25,6 +25,8 @@ from tests.support.samples import TASKS
 from tests.support.scores import check_score
 from tests.support.tasks import Corridor
 
+FIXED_AGENT_PORT = 52365
+
 
 def train(env, run, settings=None, **flags):
     """Where only the learning is in question, Ray's start would be most of a test's time."""
@@ -44,7 +46,7 @@ def test_cartpole_is_learned_from_preferences_and_the_run_folder_tells_of_it(car
     assert (result.returncode, summary["state"], summary["labels"]) == (0, "finished", 200)
     assert summary["eval_return"] >= 400
     assert result.stdout.startswith("finished")
-    assert "reward accuracy" in result.stderr
+    assert ("reward foresaw" in result.stderr, "verdict: good" in result.stdout) == (True, True)
     assert int(list(csv.DictReader((run / "metrics.csv").open()))[-1]["env_steps"]) == summary["env_steps"]
     assert EventAccumulator(str(run / "tensorboard")).Reload().Scalars("labels")[-1].value == 200
     assert "already holds a run" in processes.rayward("train", "CartPole-v1", "--out", run).stderr
@@ -176,6 +178,7 @@ def test_by_default_nothing_listens_beyond_loopback_calls_out_or_outlives_ctrl_c
         stdout, stderr = process.communicate(timeout=30)
     assert (process.returncode, stdout.partition(":")[0]) == (0, "stopped")
     assert "Ray dashboard: http://127.0.0.1:" in stderr
+    assert FIXED_AGENT_PORT not in [socket.laddr.port for socket in sockets], "a second run could not have it"
     assert all(f"ray::{role}" in titles for role in ("Actor", "Shard", "Learner", "Sampler", "Fitter"))
     assert len(sockets) > 10
     assert [socket for socket in sockets if not is_loopback(socket.laddr)] == []

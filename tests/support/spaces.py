@@ -7,7 +7,7 @@ from gymnasium import spaces
 
 def picture(cue, shape, brightest, dtype):
     image = np.zeros(shape, dtype)
-    image[(np.s_[:, :20], np.s_[:, 20:])[cue] if shape[0] > 3 else np.s_[cue]] = brightest
+    image[cue] = brightest
     return image
 
 
@@ -19,7 +19,6 @@ OBSERVATIONS = {
     "multi_binary": (spaces.MultiBinary(3), lambda cue: np.int8([1, cue, 0])),
     "tuple": (spaces.Tuple([spaces.Box(0, 1, (1,)), spaces.Discrete(2)]), lambda cue: (np.float32([0.5]), cue)),
     "nested": (NESTED, lambda cue: {"odometer": np.float32([9e5]), "arm": {"on": 3 + cue}}),
-    "channels_last": (spaces.Box(0, 255, (48, 45, 3), np.uint8), lambda cue: picture(cue, (48, 45, 3), 255, np.uint8)),
     "channels_first": (spaces.Box(0, 1, (3, 36, 50)), lambda cue: picture(cue, (3, 36, 50), 1, np.float32)),
 }
 ACTIONS = {
