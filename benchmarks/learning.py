@@ -25,6 +25,8 @@ BODIES = (
     "InvertedDoublePendulum",
     "Humanoid",
 )
+HERE = Path(__file__).parent
+SHORT_PENDULUM = "Pendulum-v1 --steps 10000"
 TRPO = "Hopper-v5 --preset christiano --steps 2000000"
 SUITES = {
     "classic": {
@@ -55,6 +57,18 @@ SUITES = {
         "cheetah-run": "dm_control/cheetah-run --teacher oracle --labels 100",
         "window-open": "Meta-World/window-open --teacher oracle --labels 400",
     },
+    "simulators": {
+        "fetch-reach": "FetchReach-v4 --teacher oracle",
+        "highway": "highway-fast-v0 --teacher oracle",
+        "minigrid": "MiniGrid-Empty-Random-6x6-v0 --teacher oracle",
+        "robot": f"{HERE}/robot.py:Robot --teacher eye --labels 60",
+    },
+    "failures": {
+        "cartpole-coin": f"CartPole-v1 --teacher {HERE}/coin.py:toss --labels 100 --steps 10000",
+        "pendulum-coin": f"{SHORT_PENDULUM} --teacher {HERE}/coin.py:toss --labels 60",
+        "pendulum-frozen": f"{SHORT_PENDULUM} --teacher eye --labels 12 --set labeling.upfront=1",
+        "pendulum-starved": f"{SHORT_PENDULUM} --teacher eye --labels 5",
+    },
     "ppo": {
         "ppo-hopper": "Hopper-v5 --algo ppo --reward env",
         "ppo-pong": "PongNoFrameskip-v4 --algo ppo --reward env",
@@ -83,9 +97,10 @@ def measure(name: str, arguments: str, seed: int, out: Path, inline: bool) -> No
     seconds = time.perf_counter() - start
     summary = json.loads((run / "summary.json").read_text())
     row = [name, seed, round(summary["eval_return"], 2), round(seconds, 1), summary["env_steps"], summary["labels"]]
+    row.append(summary["verdict"]["level"])
     print(*row, flush=True)
     with (out / "results.csv").open("a", newline="") as file:
-        header = [] if file.tell() else [["name", "seed", "score", "seconds", "steps", "labels"]]
+        header = [] if file.tell() else [["name", "seed", "score", "seconds", "steps", "labels", "verdict"]]
         csv.writer(file).writerows([*header, row])
 
 
