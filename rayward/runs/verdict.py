@@ -63,7 +63,10 @@ def describe_accuracy(foreseen: int, fresh: int) -> str:
 def _accuracy(evidence: Evidence) -> Finding:
     """Pairs are chosen for being hard, so a reward that teaches the agent well may still foresee few answers."""
     if evidence.fresh < FEWEST_FRESH_ANSWERS:
-        return "doubtful", f"Too few labels to tell: only {evidence.fresh} answers have tested the reward model."
+        return (
+            "doubtful",
+            f"Too few labels tested the reward model: {evidence.fresh}, where it takes {FEWEST_FRESH_ANSWERS}.",
+        )
     words = f"foresaw {describe_accuracy(evidence.foreseen, evidence.fresh)}"
     if chance_of(evidence.foreseen, evidence.fresh) <= SURE or evidence.against_untrained.chance <= BEYOND_DOUBT:
         return "good", f"The reward model {words}."
@@ -75,7 +78,10 @@ def _accuracy(evidence: Evidence) -> Finding:
 def _progress(evidence: Evidence) -> Finding:
     standing = evidence.against_untrained
     if standing.answers < FEWEST_MATCHES:
-        return "doubtful", f"Too few labels to tell: only {standing.answers} set the agent beside the untrained one."
+        return (
+            "doubtful",
+            f"Too few labels checked the agent's progress: {standing.answers}, where it takes {FEWEST_MATCHES}.",
+        )
     if evidence.against_untrained.chance <= LIKELY:
         return "good", f"The teacher prefers the agent to the untrained one (lately {standing})."
     if standing.wins <= standing.losses:
