@@ -67,7 +67,6 @@ SUITES = {
         "cartpole-coin": f"CartPole-v1 --teacher {HERE}/coin.py:toss --labels 100 --steps 10000",
         "pendulum-coin": f"{SHORT_PENDULUM} --teacher {HERE}/coin.py:toss --labels 60",
         "pendulum-frozen": f"{SHORT_PENDULUM} --teacher eye --labels 12 --set labeling.upfront=1",
-        "throttle-frozen": "tests.support.tasks:Throttle --teacher oracle --steps 16000 --set labeling.last_label_at=0.1",
         "pendulum-starved": f"{SHORT_PENDULUM} --teacher eye --labels 5",
     },
     "ppo": {

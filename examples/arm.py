@@ -42,7 +42,7 @@ class Arm(gymnasium.Env):
 
     def render(self) -> np.ndarray:
         seen, picture = self.observe(), np.full((PIXELS, PIXELS, 3), 255, np.uint8)
-        points = (np.array([(0, 0), seen["elbow"], seen["hand"], self.target]) / 2.2 + 0.5) * PIXELS
+        points = (np.array([(0, 0), seen["elbow"], seen["hand"], self.target]) / 2.6 + 0.5) * PIXELS
         cv2.circle(picture, points[3].astype(int), 9, (220, 60, 50), -1, cv2.LINE_AA)
         cv2.polylines(picture, [points[:3].astype(np.int32)], False, (40, 70, 120), 6, cv2.LINE_AA)
         for joint in points[:2]:

@@ -14,6 +14,8 @@ FEW_ACTIONS = 2
 MOST_ACTIONS_FOR_ONE_CRITIC = 3
 """A second critic's caution keeps a body with many joints from a fall. It keeps a hopper from finding its hop."""
 SHORT_EPISODE = 200
+BRIEF_EPISODE = 50
+"""Its clips are quick to judge, and each one tells little, so it gets more labels."""
 SMALL_Q_TABLE = 20
 """A task with no more features times actions than this is learned in seconds."""
 SECONDS_TO_A_FALL = (0.8, 2.0)
@@ -63,7 +65,7 @@ def for_continuous_actions(task: Task, rounds: bool, usual: Layer) -> Layer:
         "run.steps": steps,
         "replay.capacity": max(usual["replay.capacity"], min(steps, MOST_REPLAY)),
         "learner.critics": 2 if ends and actions > MOST_ACTIONS_FOR_ONE_CRITIC else 1,
-        "labeling.labels": min(300, max(100, steps // 500, 45 * actions)),
+        "labeling.labels": min(300, max(200 if limit <= BRIEF_EPISODE else 100, steps // 500, 45 * actions)),
     }
     layer |= {"reward_model.action_outputs": True} if task.spec.groups else {}
     if actions <= FEW_ACTIONS:
