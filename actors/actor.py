@@ -93,9 +93,8 @@ class Actor:
 
     def _instance(self, number: int) -> Instance:
         if number not in self._instances:
-            self._instances[number] = Instance(
-                self._task.family, bool(self._recording and self._recording.camera), number
-            )
+            is_filmed = bool(self._recording and self._recording.camera)
+            self._instances[number] = Instance(self._task.family, is_filmed, number)
         return self._instances[number]
 
     def _rollout(self, number: int) -> Rollout:

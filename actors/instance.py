@@ -18,7 +18,7 @@ MASK_KEY = "action_mask"
 OPENING_PATIENCE = 10
 """A simulator's start may take this many times what a step may."""
 SOUND_STEPS = 50
-"""A failure after so many steps, or after a whole episode, is a mishap. Sooner, it may be the same fault again."""
+"""A failure sooner than this, or at the same step as the last, may be the same fault again, unless an episode ended."""
 MOST_FAILURES_IN_A_ROW = 10
 PAUSES = (0, 0, 0.25, 1, 2, 4, 8, 8, 8)
 """These seconds pass before each new try of a copy that doesn't even start, so that a server can come back."""
@@ -42,12 +42,11 @@ class Instance:
 
     def __init__(self, family: Family, render: bool = False, number: int = 0) -> None:
         self.family, self._render, self._number = family, render, number
-        self.timeout, self.opening_timeout = (
-            family.settings.step_timeout,
-            OPENING_PATIENCE * family.settings.step_timeout,
-        )
+        self.timeout = family.settings.step_timeout
+        self.opening_timeout = OPENING_PATIENCE * self.timeout
         self._env: gymnasium.Env | None = None
-        self._has_started, self._sound_steps, self._failures_in_a_row = False, 0, 0
+        self._has_started = self._has_ended_an_episode = False
+        self._steps = self._steps_at_last_failure = self._failures_in_a_row = 0
         self._failures: list[str] = []
 
     @property
@@ -82,7 +81,8 @@ class Instance:
                 break
             if self.family.lost_life(self.info) or not np.array_equal(before, self.mask()):  # type: ignore[arg-type]
                 break
-        self._sound_steps += SOUND_STEPS if terminated or truncated else 1
+        self._steps += 1
+        self._has_ended_an_episode |= bool(terminated or truncated)
         return Outcome(total, bool(terminated), bool(truncated), unseen)
 
     def mask(self) -> np.ndarray | None:
@@ -105,7 +105,11 @@ class Instance:
 
     def recover(self, error: Exception) -> None:
         """Closes the environment, so that the next reset makes a new one. Raises the error if that is of no use."""
-        self._failures_in_a_row = 1 + self._failures_in_a_row * (self._sound_steps < SOUND_STEPS)
+        is_mishap = self._has_ended_an_episode or SOUND_STEPS <= self._steps != self._steps_at_last_failure
+        self._failures_in_a_row, self._steps_at_last_failure = (
+            1 + self._failures_in_a_row * (not is_mishap),
+            self._steps,
+        )
         is_refusal = isinstance(error, RaywardError) and error.__cause__ is None
         if is_refusal or self._failures_in_a_row >= MOST_FAILURES_IN_A_ROW:
             raise error
@@ -122,7 +126,8 @@ class Instance:
 
     def close(self) -> None:
         """A broken environment may not close either, which must not keep the others open."""
-        env, self._env, self._has_started, self._sound_steps = self._env, None, False, 0
+        env, self._env, self._steps = self._env, None, 0
+        self._has_started = self._has_ended_an_episode = False
         if env is not None:
             with watchdog.watching():
                 try:

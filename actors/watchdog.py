@@ -13,7 +13,7 @@ from rayward_core.user_code import blaming, place_of
 
 SLACK = 0.1
 """Setting the alarm costs more than a small task's step, so it is put back only once this share has passed."""
-LAST_RESORT_SECONDS = 10
+LAST_RESORT_SECONDS = 5
 STANDARD_ERROR = 2
 
 

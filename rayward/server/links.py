@@ -11,6 +11,7 @@ from rayward_core.errors import BadInputError
 
 OWNER = "owner"
 LONGEST_NAME = 80
+PORTS_TRIED = 9
 LASTING_PORTS = range(20_000, 32_000)
 """The system hands out none of these by itself, and neither does Ray."""
 
@@ -45,9 +46,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 def listen_as_before(host: str, record: dict[str, Any]) -> socket.socket:
     """A run keeps its port, so that its links last. Only if another program has taken that does it get a new one."""
-    for port in filter(
-        None, [record.get("port"), *(LASTING_PORTS[secrets.randbelow(len(LASTING_PORTS))] for _ in range(9))]
-    ):
+    for port in filter(None, [record.get("port"), *secrets.SystemRandom().sample(LASTING_PORTS, PORTS_TRIED)]):
         with contextlib.suppress(BadInputError):
             return listen(host, port)
     return listen(host, 0)

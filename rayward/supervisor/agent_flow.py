@@ -110,9 +110,8 @@ class AgentFlow(ABC):
 
     def _note(self, report: ActorReport, candidates: Ref, orders: TeachingOrders) -> None:
         self.episodes.extend(report.episodes)
-        self.first_returns += [episode.score for episode in report.episodes][
-            : RECENT_EPISODES - len(self.first_returns)
-        ]
+        room = RECENT_EPISODES - len(self.first_returns)
+        self.first_returns += [episode.score for episode in report.episodes[:room]]
         if report.failures:
             self.failures, self.last_failure = self.failures + len(report.failures), report.failures[-1]
         keys = dict.fromkeys([*self.info_keys, *(key for episode in report.episodes for key in episode.info)])

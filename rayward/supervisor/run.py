@@ -22,7 +22,8 @@ from rayward.supervisor.workers import Ref, Worker, WorkerGroup
 from rayward_core.errors import RaywardError
 from rayward_core.preferences import Clip
 
-CLOSING_SECONDS = 30
+CLOSING_SECONDS = 90
+"""This is long enough for a step that hangs to be timed out, by default, and its copy closed."""
 NEWS_SECONDS = 0.5
 
 
@@ -130,11 +131,13 @@ class Run:
         """A run that has failed closes them too, and its first error is the one that counts."""
         self._stop.set()
         self._agent.close(actors := self._agent.actors)
-        start, patience = time.monotonic(), max(CLOSING_SECONDS, self._config.env.step_timeout)
+        start = time.monotonic()
 
         def may_hold_one(actor: Worker) -> bool:
             """One that seems to be starting may have started, and its word not have been taken yet."""
-            return bool(actor.in_flight) and time.monotonic() - start < (patience if actor.process else NEWS_SECONDS)
+            return bool(actor.in_flight) and time.monotonic() - start < (
+                CLOSING_SECONDS if actor.process else NEWS_SECONDS
+            )
 
         while any(map(may_hold_one, actors)):
             with contextlib.suppress(RaywardError):

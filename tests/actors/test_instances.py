@@ -49,6 +49,11 @@ def test_an_environment_that_keeps_raising_is_given_up_with_its_line(tmp_path):
     assert Logged.open_in(tmp_path) == []
 
 
+def test_a_fault_at_one_step_of_every_episode_is_no_mishap():
+    with pytest.raises(BadInputError, match="AssertionError"):
+        Actor(task_of("Faulty", kwargs={"length": 99}), ActorSettings(envs=1), None, 0).collect(Assignment(1000))
+
+
 def test_a_step_that_never_returns_closes_all_copies_and_asks_for_a_new_actor(tmp_path):
     actor = Actor(task_of("Troubled", kwargs={"folder": tmp_path}, step_timeout=0.3), ActorSettings(envs=3), None, 0)
     actor.collect(Assignment(9, instances=range(3, 6)))

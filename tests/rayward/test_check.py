@@ -89,6 +89,13 @@ def test_a_crash_takes_only_the_trials_process():
         compose(f"{FILE}:Segfaulting", SCRIPTED)
 
 
+def test_native_code_that_is_deaf_to_the_alarm_is_ended_with_its_process(capfd, tmp_path):
+    (tmp_path / "freeze").touch()
+    with pytest.raises(BadInputError, match="ended its process"):
+        compose(f"{FILE}:Troubled", SCRIPTED | {"env.kwargs.folder": str(tmp_path), "env.step_timeout": 0.2})
+    assert "in _freeze" in capfd.readouterr().err
+
+
 def test_a_missing_gl_library_is_named(monkeypatch):
     monkeypatch.setattr(mujoco_drawing, "_installed_gl", lambda: None)
     monkeypatch.setitem(sys.modules, "mujoco", sys.modules.get("mujoco", sys))

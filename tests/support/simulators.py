@@ -126,6 +126,12 @@ class Flaky(Side):
         return super().step(action)
 
 
+class Faulty(Side):
+    def step(self, action):
+        assert self.steps < 70
+        return super().step(action)
+
+
 class Tempting(Side):
     """A third action would pay best, but is legal only one time in three. `way` is how it says so."""
 

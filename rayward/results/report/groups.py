@@ -14,7 +14,7 @@ from rayward.config import schema
 from rayward.config.flags import FLAGS
 from rayward.runs.figures import Row, read_history
 from rayward.runs.folder import RunFolder
-from rayward.runs.status import Status, describe_score
+from rayward.runs.status import Status
 
 MOST_SETTINGS_IN_NAME = 3
 GIVEN_REWARDS = {"env": "the environment's reward", "visible": "the reward that a teacher sees"}
@@ -89,11 +89,7 @@ def group_seeds(records: Sequence[Record]) -> dict[str, list[Record]]:
 
 
 def scores_of(group: Sequence[Record]) -> list[float]:
-    return [
-        score
-        for record in group
-        if describe_score(record.status) and (score := record.status["eval_return"]) is not None
-    ]
+    return [score for record in group if (score := record.status["eval_return"]) is not None]
 
 
 def margin_of(*samples: Sequence[float]) -> float | None:
@@ -103,9 +99,8 @@ def margin_of(*samples: Sequence[float]) -> float | None:
     variances = [statistics.variance(sample) / len(sample) for sample in samples]
     if not sum(variances):
         return 0.0
-    degrees = int(
-        1e-9 + sum(variances) ** 2 / sum(v**2 / (len(s) - 1) for v, s in zip(variances, samples, strict=True))
-    )
+    doubt = sum(variance**2 / (len(sample) - 1) for variance, sample in zip(variances, samples, strict=True))
+    degrees = int(round(sum(variances) ** 2 / doubt, 9))
     # This series for Student's quantile is within half a percent from four degrees of freedom on.
     quantile = _FEW_DEGREES.get(degrees, 1.96 + 2.37 / degrees + 2.82 / degrees**2 + 2.56 / degrees**3)
     return quantile * math.sqrt(sum(variances))
@@ -115,12 +110,9 @@ def who_won(groups: dict[str, list[Record]]) -> list[str]:
     """A sentence for the best group against each other one."""
     scored = {name: scores for name, group in groups.items() if (scores := scores_of(group))}
     ranked, sentences = sorted(scored, key=lambda name: -statistics.fmean(scored[name])), []
-    for other in ranked[1:]:
-        best = ranked[0]
-        lead, margin = (
-            statistics.fmean(scored[best]) - statistics.fmean(scored[other]),
-            margin_of(scored[best], scored[other]),
-        )
+    for other in ranked[1:] if any(map(any, scored.values())) else ():
+        lead = statistics.fmean(scored[best := ranked[0]]) - statistics.fmean(scored[other])
+        margin = margin_of(scored[best], scored[other])
         if margin is None:
             sentences.append(f"“{best}” leads “{other}” by {lead:,.1f}, but with a single seed that may be luck.")
         else:

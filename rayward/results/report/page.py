@@ -96,15 +96,19 @@ def _task_section(env: str, groups: dict[str, list[Record]]) -> Iterator[str]:
 
 def _card(name: str, group: list[Record], colour: str) -> str:
     scores, facts = scores_of(group), {}
-    if len(scores) > 1:
+    if len(scores) > 1 and any(scores):
         facts["Mean score"] = f"{statistics.fmean(scores):,.1f} ± {margin_of(scores):,.1f} (95% interval)"
-    facts["Scores"] = "; ".join(f"{r.name}: {describe_score(r.status) or 'none'}" for r in group)
+    facts["Scores"] = "; ".join(f"{record.name}: {_score(record)}" for record in group)
     for title, key in (("Steps", "env_steps"), ("Labels", "labels"), ("Seconds", "wall_seconds")):
         facts[title] = f"{statistics.fmean(record.status[key] for record in group):,.0f}"  # type: ignore[literal-required]
     if group[0].source == "people":
         facts["Agreement"] = "; ".join(map(_agreement, group))
     rows = "".join(f"<dt>{title}</dt><dd>{escape(fact)}</dd>" for title, fact in facts.items())
     return f'<div class="card" style="border-color: {colour}"><b>{escape(name)}</b><dl>{rows}</dl></div>'
+
+
+def _score(record: Record) -> str:
+    return describe_score(record.status) or ("not evaluated" if record.status["eval_return"] is None else "no reward")
 
 
 def _agreement(record: Record) -> str:

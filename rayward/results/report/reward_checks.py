@@ -30,11 +30,8 @@ def draw_history(panel: Axes, record: Record) -> str:
     rows = [row for row in record.history if row["episode_steps"] and row["predicted_return"] is not None]
     ends = []
     for axes, name, colour in ((panel, "episode", "C0"), (panel.twinx(), "predicted", "C1")):
-        steps, returns, lengths = (
-            np.array([[row[key] for key in ("env_steps", f"{name}_return", "episode_steps")] for row in rows], float)
-            .reshape(-1, 3)
-            .T
-        )
+        table = np.array([(row["env_steps"], row[f"{name}_return"], row["episode_steps"]) for row in rows], float)
+        steps, returns, lengths = table.reshape(-1, 3).T
         word, rewards = name.replace("episode", "true"), (returns / lengths).round(6)
         axes.plot(steps, rewards, color=colour)
         # Without 0 in sight, a wobble in the fourth digit would fill the chart.
