@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, Self, TextIO, cast
 
 import numpy as np
-from rich.console import Console, Group
+from rich.console import Console, Group, NewLine
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
@@ -87,7 +87,9 @@ class Display:
             self.say(notice)
         line = describe(status)
         if self._live:
-            self._live.update(Group(ProgressBar(status["total_steps"], status["env_steps"]), Text(line)), refresh=True)
+            # A bar ends with no line break, and would push the text out of sight.
+            picture = Group(ProgressBar(status["total_steps"], status["env_steps"]), NewLine(), Text(line))
+            self._live.update(picture, refresh=True)
             return
         # While the run waits, only its speed changes, and that is no news.
         news = repr((status["env_steps"], status["labels"], status["waiting_for"]))
