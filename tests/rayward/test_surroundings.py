@@ -107,9 +107,12 @@ def test_an_exception_in_a_shard_is_the_shards(tmp_path):
                     raise IndexError("a fault in the shard")
                 return usual(*arguments)
 
-            Shard.sample, self.mark = sample, state["mark"]
+            vars(self).update(state)
+            # The launcher unpacks a trial copy, and later tests need this process's shards whole.
+            if os.getpid() != state["launcher"]:
+                Shard.sample = sample
 
-    (saboteur := Saboteur()).mark = str(tmp_path / "broken")
+    vars(saboteur := Saboteur()).update(mark=str(tmp_path / "broken"), launcher=os.getpid())
     settings = {"run.dashboard": False, "run.eval_episodes": 0}
     summary = rayward.train(saboteur, reward="env", steps=5000, out=tmp_path / "run", settings=settings, quiet=True)
     log = (tmp_path / "run" / "supervisor.log").read_text()
