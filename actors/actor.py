@@ -120,9 +120,16 @@ class Actor:
         return int(self._rng.integers(2**31))
 
     def collect(
-        self, assignment: Assignment, policy: Weights | None = None, reward: Weights | None = None
+        self,
+        assignment: Assignment,
+        policy: Weights | None = None,
+        reward: Weights | None = None,
+        demonstrated: Chunk | None = None,
     ) -> tuple[ActorReport, Chunk, list[Candidate]]:
-        """Plays exactly `assignment.steps` steps, at random until there is a policy."""
+        """Plays exactly `assignment.steps` steps, at random until there is a policy.
+
+        The `demonstrated` steps join the chunk, and are scored with it.
+        """
         if policy:
             self._policy.load(policy)
         if self._recording:
@@ -137,6 +144,8 @@ class Actor:
         chunk = pack([stretch for rollout in rollouts for stretch in rollout.take_stretches()], self._task.spec)
         if not self._task.spec.can_hold(chunk.frames):
             raise BadInputError("the environment gave an observation with NaN or infinity in it")
+        played = len(chunk)
+        chunk = Chunk.join([chunk, demonstrated]) if demonstrated else chunk
         if self._scorer:
             if reward:
                 self._scorer.load(reward)
@@ -144,7 +153,7 @@ class Actor:
         elif not np.isfinite(chunk.rewards).all():
             raise BadInputError("the environment gave a reward of NaN or infinity")
         candidates = self._recording.finished if self._recording else []
-        predicted = float(chunk.rewards.sum() / assignment.steps) if chunk.reward_version else None
+        predicted = float(chunk.rewards[:played].sum() / assignment.steps) if chunk.reward_version else None
         failures = [cause for instance in self._instances.values() for cause in instance.take_failures()]
         return ActorReport(assignment.steps, episodes, len(candidates), predicted, failures), chunk, candidates
 
@@ -214,3 +223,13 @@ class Actor:
             except Exception as error:
                 instance.recover(error)
                 return None
+
+
+def random_candidates(
+    task: Task, settings: ActorSettings, recording: Recording, count: int, seed: int
+) -> list[Candidate]:
+    """One copy plays at random for so many segments' steps."""
+    actor = Actor(task, dataclasses.replace(settings, envs=1), None, seed, recording=recording)
+    assignment = Assignment(recording.segment_steps, segments=recording.segment_steps)
+    with contextlib.closing(actor):
+        return [candidate for _ in range(count) for candidate in actor.collect(assignment)[2]]

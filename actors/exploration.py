@@ -12,7 +12,8 @@ LADDER = 0.4 ** (1 + 7 * np.linspace(0, 1, 8))
 
 
 def scheduled_epsilon(settings: ActorSettings, step: int) -> float:
-    return 1 + (settings.final_epsilon - 1) * min(1.0, step / settings.epsilon_steps)
+    first, final = settings.first_epsilon, settings.final_epsilon
+    return first + (final - first) * min(1.0, step / settings.epsilon_steps)
 
 
 class Explorer:

@@ -64,7 +64,8 @@ class ActorSettings:
         "schedule: epsilon falls with the global step. ladder: each episode draws one of Ape-X's epsilons. "
         "policy: only by the policy's own randomness.",
     )
-    final_epsilon: float = setting(0.02, "Where the schedule ends. It starts at 1.", ge=0, le=1)
+    first_epsilon: float = setting(1.0, "Where the schedule starts.", ge=0, le=1)
+    final_epsilon: float = setting(0.02, "Where the schedule ends.", ge=0, le=1)
     epsilon_steps: int = setting(20_000, "Steps in which the schedule falls.", ge=1)
     longest_repeat: int = setting(
         1, "A random action is held for up to this many steps, long holds rarely.", ge=1, le=10_000

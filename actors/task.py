@@ -35,6 +35,7 @@ class Task:
     def __init__(self, settings: EnvSettings, found: Survey | None = None) -> None:
         found = found or survey(family_for(settings))
         self.settings, self.family, self.measures = settings, found.family.under(settings), found.measures
+        self.observation_space, self.action_space = found.observation_space, found.action_space
         self.actions = actions_of(found.action_space, settings.action_bounds, settings.factor_actions)
         self.observations = found.observations_under(settings)
         self._sample, *_ = [self.observations.checked(observation) for observation in found.samples]
@@ -98,6 +99,9 @@ class Task:
     def make(self, render: bool = False, instance: int = 0) -> gymnasium.Env:
         """An environment that gives one frame per step, and the task's own reward. It repeats no action."""
         return self.family.open(render, instance)[1]
+
+    def make_for_users(self, render: bool = False, instance: int = 0) -> gymnasium.Env:
+        return self.family.for_users(self.make(render, instance), self.spec.stack)
 
     @contextlib.contextmanager
     def instances(self, count: int = 1, render: bool = False) -> Iterator[list[Instance]]:

@@ -1,13 +1,11 @@
 """Adding a set of labels to a store that may have some of them already, perhaps with other answers."""
 
 import dataclasses
-import time
 from dataclasses import dataclass
 
 from labeling.archive import LabelSet
 from labeling.store import records
 from labeling.store.ledger import Ledger
-from labeling.store.records import Withdrawal
 from rayward_core.errors import BadInputError
 from rayward_core.preferences import Label, Pair, new_id
 
@@ -43,7 +41,7 @@ def merge(ledger: Ledger, incoming: LabelSet) -> Merged:
         elif earlier.id not in ledger.labels:
             withdrawn += 1
         elif (earlier.choice, earlier.labeller) != (label.choice, label.labeller):
-            undos.append(records.entry(earlier.id, Withdrawal(earlier.id, time.time())))
+            undos.append(records.withdrawal(earlier.id))
             corrections.append(dataclasses.replace(label, id=new_id(), corrects=_first_id(label)))
 
     def checked(pair: Pair) -> Pair:

@@ -1,5 +1,6 @@
 """Progress with no true reward: what the teacher says of the agent beside earlier ones."""
 
+import functools
 import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -8,8 +9,9 @@ from labeling.store.records import SIDES, PairRecord
 from rayward_core.preferences import Choice
 
 UNTRAINED = 0
-"""This stands for the step of an agent that plays at random."""
+"""This stands for the step of the agent that a run began with: one that plays at random, or that of --policy-from."""
 FEWEST_MATCHES = 4
+FEWEST_FRESH_ANSWERS = 15
 CLEAR = 0.04
 """A coin would give so one-sided a result at most this often: 5 to 0, 7 to 1, or 9 to 2."""
 
@@ -57,9 +59,13 @@ class Standing(NamedTuple):
         return f"{self.wins} better, {self.losses} worse" + f", {self.ties} undecided" * bool(self.ties)
 
 
+@functools.lru_cache(maxsize=256)
 def chance_of(hits: int, tries: int) -> float:
     """The chance that a coin comes up at least so often."""
-    return sum(math.comb(tries, more) for more in range(hits, tries + 1)) / 2**tries
+    ways, total = math.comb(tries, hits), 0
+    for heads in range(hits, tries + 1):
+        total, ways = total + ways, ways * (tries - heads) // (heads + 1)
+    return total / 2**tries
 
 
 def latest_standing(matches: Iterable[Match]) -> Standing:
@@ -94,6 +100,6 @@ def next_opponent(earlier: Sequence[int], so_far: dict[int, Standing], asked: in
 
 
 def clearly_better(so_far: dict[int, Standing]) -> int | None:
-    """The trained agent that the teacher most clearly prefers to the last one, if there is such a one."""
-    leads = {step: own.losses - own.wins for step, own in so_far.items() if step != UNTRAINED and own.is_clearly_worse}
+    """The earlier agent that the teacher most clearly prefers to the last one, if there is such a one."""
+    leads = {step: own.losses - own.wins for step, own in so_far.items() if own.is_clearly_worse}
     return max(leads, key=leads.__getitem__, default=None)

@@ -2,7 +2,6 @@
 
 import copy
 import functools
-import hashlib
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -16,7 +15,7 @@ from labeling.teachers import Teacher
 from labeling.teachers.function import FunctionTeacher
 from labeling.teachers.scripted import RecentReturns, ScriptedTeacher
 from rayward_core.errors import BadInputError
-from rayward_core.preferences import Candidate, Clip, Judge, Label, Pair, Question, Segment
+from rayward_core.preferences import Candidate, Clip, Judge, Label, Pair, Question, pair_id
 from rayward_core.user_code import short_name
 from rayward_core.weights import Weights
 
@@ -102,15 +101,12 @@ class Sampler:
         for first, second in filter(blank.isdisjoint, chosen):
             segments = pool[first].segment, pool[second].segment
             pair = make_pair(
-                self._pair_id(segments), segments, clips=tuple(filter(None, map(clips.get, (first, second))))
+                pair_id(segments, self._rng.bytes(16)),
+                segments,
+                clips=tuple(filter(None, map(clips.get, (first, second)))),
             )
             self._put_to_teacher(Question(pair, (pool[first], pool[second])), recent, asked)
         return blank
-
-    def _pair_id(self, segments: Sequence[Segment]) -> str:
-        """It decides which members hold the pair out, so the same seed and play must give the same id."""
-        content = [array.tobytes() for segment in segments for array in (segment.frames, segment.actions)]
-        return hashlib.sha256(b"".join([self._rng.bytes(16), *content])).hexdigest()[:32]
 
     def _clip_of(self, candidate: Candidate) -> Clip | None:
         assert self._film

@@ -10,12 +10,19 @@ import torch
 from torch import Tensor, nn
 
 from learner.algorithms.table import Algorithm
+from learner.imitation import Anchor, clone
+from learner.networks import Network
+from learner.normalisation import RunningInputs
 from learner.reports import LearnerReport
 from learner.settings import LearnerSettings
 from rayward_core.errors import RaywardError
+from rayward_core.experience import Chunk
+from rayward_core.specs import TaskSpec
+from rayward_core.user_code import blaming
 from rayward_core.weights import State, Weights
-from rayward_nets.compute import Compute, Stateful, publish, restore, state_of
+from rayward_nets.compute import Compute, Stateful, load, publish, restore, state_of
 
+CALIBRATION_ROWS = 2048
 Metric = Tensor | Callable[[], Tensor]
 
 
@@ -26,10 +33,37 @@ class Learner:
     """Actors load the weights into this. It is made from the spec, settings and a dtype, and has a `distribution`."""
 
     def __init__(self, network: nn.Module, settings: LearnerSettings, compute: Compute, **parts: Stateful) -> None:
+        self._running_inputs: RunningInputs | None = None
         self._published, self._settings, self._compute = network, settings, compute
         self._parts: dict[str, Stateful] = {"network": network, **parts}
         self._metrics: dict[str, Metric] = {}
         self.updates = 0
+        self._has_head_start = False
+        self._anchor = Anchor(network, settings.anchor_updates) if settings.anchor_updates else None
+        if self._anchor:
+            self._parts |= {"guide": self._anchor.guide, "anchor_optimiser": self._anchor.optimiser}
+
+    def start_from(self, spec: TaskSpec, policy: Weights | None, demonstrations: Chunk | None) -> Weights:
+        """Takes over the policy with its normalisation, and then clones the demonstrations."""
+        network, self._has_head_start = self._published, True
+        if policy:
+            with blaming("loading the policy to start from"):
+                load(network, policy)
+        if demonstrations:
+            if not policy and isinstance(network, Network) and self._settings.standardise:
+                rows = demonstrations.step_rows[:: math.ceil(len(demonstrations) / CALIBRATION_ROWS)]
+                network.inputs.calibrate(self._compute.tensors(spec.observations(demonstrations.frames, rows)))
+            clone(network, demonstrations, spec, self._compute)
+        if self._running_inputs:
+            self._running_inputs.adopt()
+        if self._anchor:
+            self._anchor.guide.load_state_dict(network.state_dict())
+        return self.weights()
+
+    @property
+    def _is_first_look(self) -> bool:
+        """Whether the inputs' scales are yet to be set."""
+        return not (self.updates or self._has_head_start)
 
     def log(self, **metrics: Metric) -> None:
         """Each one's latest mean goes to the run's metrics. One that takes work to compute is given as a function."""

@@ -24,6 +24,10 @@ class Categorical:
     def log_prob(self, outputs: Tensor, actions: Tensor) -> Tensor:
         return select(outputs.log_softmax(1), actions)
 
+    def mismatch(self, outputs: Tensor, actions: Tensor) -> Tensor:
+        """Each row's loss for a policy whose best action should be the given one."""
+        return -self.log_prob(outputs, actions)
+
     def entropy(self, outputs: Tensor) -> Tensor:
         logs = outputs.log_softmax(-1)
         return -(logs.exp() * logs).sum(-1)
@@ -57,6 +61,9 @@ class Gaussian:
         means, log_stds = outputs.chunk(2, 1)
         return -(0.5 * ((actions - means) / log_stds.exp()).square() + log_stds + _LOG_ROOT_TWO_PI).sum(1)
 
+    def mismatch(self, outputs: Tensor, actions: Tensor) -> Tensor:
+        return (outputs.chunk(2, 1)[0] - actions).square().sum(1)
+
     def entropy(self, outputs: Tensor) -> Tensor:
         return (outputs.chunk(2, 1)[1] + (0.5 + _LOG_ROOT_TWO_PI)).sum(1)
 
@@ -81,6 +88,9 @@ class SquashedGaussian:
     def sample(self, outputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         noise = rng.standard_normal((len(outputs), outputs.shape[1] // 2), np.float32)
         return self._unsquashed(torch.from_numpy(outputs), torch.from_numpy(noise))[0].tanh().numpy()
+
+    def mismatch(self, outputs: Tensor, actions: Tensor) -> Tensor:
+        return (self.mode(outputs) - actions).square().sum(1)
 
     def _unsquashed(self, outputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         means, log_stds = outputs.chunk(2, 1)

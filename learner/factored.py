@@ -47,6 +47,10 @@ class Factored:
         (numbers, logits), (drawn, chosen) = self._split(outputs), self._split(actions, padding=0)
         return self._of_numbers.log_prob(numbers, drawn) + (logits.log_softmax(2) * chosen).sum((1, 2))
 
+    def mismatch(self, outputs: Tensor, actions: Tensor) -> Tensor:
+        (numbers, logits), (given, chosen) = self._split(outputs), self._split(actions, padding=0)
+        return self._of_numbers.mismatch(numbers, given) - (logits.log_softmax(2) * chosen).sum((1, 2))
+
     def entropy(self, outputs: Tensor) -> Tensor:
         numbers, logits = self._split(outputs)
         return self._of_numbers.entropy(numbers) + self._of_choices.entropy(logits).sum(1)

@@ -27,6 +27,11 @@ class Moments(nn.Module):
         self.register_buffer("mean", torch.zeros(shape))
         self.register_buffer("variance", torch.zeros(shape))
 
+    def assume(self, mean: Tensor, variance: Tensor) -> None:
+        self.count.fill_(REMEMBERED_ROWS)
+        self.mean.copy_(mean)
+        self.variance.copy_(variance)
+
     def add(self, rows: Tensor) -> None:
         self.count.clamp_(max=self._memory).add_(len(rows))
         share, values = (len(rows) / self.count).float(), rows.float()
@@ -51,6 +56,14 @@ class RunningInputs(nn.ModuleList):
         super().__init__([*moments.values(), *presence.values()])
         self._presence = presence
         self._by_name = {name: (moments[name], part) for name, part in inputs.by_name.items()}
+
+    def adopt(self) -> None:
+        """Goes on from the inputs' present scales, as if a long run had found them."""
+        for name, (moments, part) in self._by_name.items():
+            if part.part.kind == "vector":
+                moments.assume(part.centre, part.scale**-2)
+            if presence := self._presence.get(name):
+                presence.assume(torch.ones(()), torch.zeros(()))
 
     def follow(self, observations: Tensors, is_first_look: bool) -> None:
         """Images count only on a first look, since their background soon settles."""

@@ -18,6 +18,7 @@ from rayward_nets.compute import Compute, Stateful
 from rayward_nets.inputs import Tensors, split
 
 RENORMALISE_PERIOD = 16
+PULLS_PER_UPDATE = 3
 
 
 class Minibatch(NamedTuple):
@@ -35,7 +36,6 @@ class OffPolicyLearner(Learner, ABC):
     def __init__(self, network: nn.Module, settings: LearnerSettings, compute: Compute, **parts: Stateful) -> None:
         super().__init__(network, settings, compute, **parts)
         self._inputs = network.inputs if isinstance(network, Network) and settings.standardise else None
-        self._running_inputs: RunningInputs | None = None
         self._value_scale = ValueScale().to(compute.device)
         if self._inputs and settings.follow_inputs:
             self._running_inputs = RunningInputs(self._inputs, REMEMBERED_ROWS, settings.sparse_inputs).to(
@@ -63,6 +63,8 @@ class OffPolicyLearner(Learner, ABC):
         results = []
         for minibatch in zip(split(seen, size), *columns, split(following, size), weights.split(size), strict=True):
             results.append(self.update(Minibatch(*minibatch), learning_rate))
+            if self._anchor:
+                self._anchor.pull(minibatch[0], self.updates, learning_rate, PULLS_PER_UPDATE)
             self.updates += 1
         predictions, targets = ((torch.cat(column) * divisor).cpu() for column in zip(*results, strict=True))
         errors = Errors(batch.keys.copy(), (targets - predictions).abs().numpy())
@@ -70,8 +72,8 @@ class OffPolicyLearner(Learner, ABC):
 
     def _follow(self, observations: Tensors, returns: Tensor, discounts: Tensor) -> None:
         if self._running_inputs:
-            self._running_inputs.follow(observations, is_first_look=self.updates == 0)
-        elif self._inputs and self.updates == 0:
+            self._running_inputs.follow(observations, self._is_first_look)
+        elif self._inputs and self._is_first_look:
             self._inputs.calibrate(observations)
         if self._settings.scale_rewards:
             self._value_scale.follow(returns, discounts)

@@ -19,6 +19,7 @@ from rayward_core.weights import Weights
 from rayward_nets.compute import Compute, Stateful
 from rayward_nets.inputs import Tensors
 
+ANCHORED_ROWS, PULLS_PER_ROUND = 512, 40
 LARGEST_VALUE = 10.0
 """What a typical reward at every step adds up to, once rewards are scaled."""
 
@@ -41,10 +42,11 @@ class OnPolicyLearner(Learner, ABC):
         self, policy: StochasticPolicy, settings: LearnerSettings, compute: Compute, **parts: Stateful
     ) -> None:
         self.policy, self._spec = policy, policy.inputs.spec
-        self._running_inputs = RunningInputs(policy.inputs).to(compute.device)
+        running_inputs = RunningInputs(policy.inputs).to(compute.device)
         self._reward_moments = Moments(()).to(compute.device)
-        moments = {"observation_moments": self._running_inputs, "reward_moments": self._reward_moments}
+        moments = {"observation_moments": running_inputs, "reward_moments": self._reward_moments}
         super().__init__(policy, settings, compute, **moments, **parts)
+        self._running_inputs = running_inputs if settings.standardise else None
 
     @abstractmethod
     def update(self, round: Round, learning_rate: float) -> tuple[Tensor, Tensor]:
@@ -75,11 +77,14 @@ class OnPolicyLearner(Learner, ABC):
         self.updates += 1
         # Only now, so that the update saw the very policy that acted.
         self._standardise(observations)
+        if self._anchor:
+            _, some = next(shuffled_minibatches(observations, ANCHORED_ROWS, 1))
+            self._anchor.pull(some, self.updates, learning_rate, PULLS_PER_ROUND)
         return self._report(values, targets), self.weights()
 
     def _standardise(self, observations: Tensors) -> None:
-        if self._settings.standardise:
-            self._running_inputs.follow(observations, is_first_look=self.updates == 0)
+        if self._running_inputs:
+            self._running_inputs.follow(observations, self._is_first_look)
 
     def _scaled(self, rewards: Tensor) -> Tensor:
         """Rewards are never centred, which would change whether ending an episode is good."""

@@ -15,6 +15,9 @@ class LearnerSettings(AlgorithmSettings):
     learning_rate: float = setting(2e-3, "The optimiser's step size, or the table's alpha.", gt=0)
     decay_share: float = setting(0.5, "The last share of the run, in which the step size falls to 2%.", ge=0, le=1)
     decay_steps: int = setting(0, "The step size falls as if the run had this many steps; 0 is its own.", ge=0)
+    anchor_updates: int = setting(
+        0, "After --policy-from or --demos: the updates over which the policy is let go from where it began.", ge=0
+    )
     hidden: tuple[int, ...] = setting((64, 64), "Widths of the dense layers.")
     convolutions: tuple[tuple[int, int, int], ...] = setting(
         ((32, 4, 4), (32, 3, 2)), "For images: filters, kernel and stride of each layer."

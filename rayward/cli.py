@@ -58,7 +58,7 @@ Port = Annotated[int | None, _option("The page's port. [default: a free one]", "
 Actors = Annotated[int | None, _count("Actor processes.")]
 Address = Annotated[str | None, _option("A Ray cluster's dashboard, as in http://HEAD:8265.", "URL")]
 AcrossTasks = Annotated[
-    bool | None, typer.Option("--across-tasks", help="Take labels or a reward from another task with the same spaces.")
+    bool | None, typer.Option("--across-tasks", help="Take what was made on another task with the same spaces.")
 ]
 Algo = Annotated[
     str | None, _option("dqn, sac, ppo, a2c or trpo. [default: dqn, or sac for continuous actions]", "NAME")
@@ -90,6 +90,10 @@ def train(
     labels: Annotated[int | None, _count("Answers to ask the teacher for.")] = None,
     reward_from: Annotated[str | None, _option("Train on this run's reward model, with no teacher.", "RUN")] = None,
     labels_from: Annotated[str | None, _option("Start with these labels, on top of --labels.", "RUN|FILE")] = None,
+    policy_from: Annotated[str | None, _option("Start from this run's policy.", "RUN")] = None,
+    demos: Annotated[
+        str | None, _option("Start from demonstrations: a Minari id or folder, or FILE.py:POLICY.", "DATASET")
+    ] = None,
     across_tasks: AcrossTasks = None,
     steps: Annotated[int | None, _count("Agent steps, over all actors.")] = None,
     actors: Actors = None,
@@ -260,6 +264,7 @@ def evaluate(
     episodes: Annotated[int, _count("Episodes to play.", 1, 100_000)] = 20,
     seed: Annotated[int, _count("The first episode's seed.")] = 0,
     video: Annotated[Path | None, _option("Film the first episode: .mp4, .webm, .gif or .webp.", "FILE")] = None,
+    save: Annotated[str | None, _option("Keep the episodes for --demos: a Minari id or a folder.", "DATASET")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a run's greedy policy on the unmodified task."""
@@ -272,7 +277,7 @@ def evaluate(
     policy = load_policy(run)
     if video:
         policy.film(video, seed)
-    played = policy.play(episodes, seed)
+    played = policy.save(save, episodes, seed) if save else policy.play(episodes, seed)
     returns, success = [episode.score for episode in played], success_rate(played)
     if any(map(math.isnan, returns)):
         raise RaywardError("the environment's own reward is NaN, so there is no score")
@@ -334,7 +339,7 @@ def export_labels(run: Run, file: Annotated[Path, typer.Argument(help="FILE.csv 
 @labels_app.command(name="import")
 def import_labels(
     run: Run,
-    file: Annotated[Path, typer.Argument(help="A file from `labels export`, zipped or not.")],
+    file: Annotated[Path, typer.Argument(help="A file from `labels export`, zipped or not, or its CSV.")],
     across_tasks: AcrossTasks = None,
 ) -> None:
     """Add an export's labels, and the answers changed in it, to a run that is not training."""

@@ -27,8 +27,9 @@ def train(
     """Trains an agent, and returns what summary.json holds.
 
     `env` is a Gymnasium id, a class or factory, MODULE:NAME, FILE.py:NAME or a TOML file. `flags` are algo, preset,
-    reward, teacher, selector, loss, encoder, labels, reward_from, labels_from, across_tasks, steps, actors, shards,
-    seed, reproducible, store and device. `settings` takes any other, as in `{"learner.gamma": 0.9}`.
+    reward, teacher, selector, loss, encoder, labels, reward_from, labels_from, policy_from, demos, across_tasks,
+    steps, actors, shards, seed, reproducible, store and device.
+    `settings` takes any other, as in `{"learner.gamma": 0.9}`.
 
     `callback` gets the metrics about once a second, and stops the run by returning False. After Ctrl-C the run is
     saved and KeyboardInterrupt is raised.

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from rayward_core.specs import Arrays
+from rayward_core.specs import Arrays, join_frames, split_frames
 from rayward_core.weights import Weights
 
 CHUNK_COLUMNS = ("frames", "actions", "rewards", "discounts", "ahead")
@@ -63,6 +63,20 @@ class Chunk:
     @property
     def step_rows(self) -> np.ndarray:
         return np.flatnonzero(self.ahead)
+
+    def arrays(self) -> Arrays:
+        """Its columns as a file holds them."""
+        return {name: getattr(self, name) for name in CHUNK_COLUMNS[1:]} | split_frames("frames", self.frames)
+
+    @classmethod
+    def of(cls, arrays: Arrays) -> "Chunk":
+        return cls(join_frames("frames", arrays), arrays["actions"], arrays["rewards"], arrays["discounts"], arrays["ahead"])
+
+    def cut(self, first: int, end: int, stack: int) -> "Chunk":
+        """The steps on the rows from `first` up to `end`, as a chunk of their own."""
+        rows = np.arange(first - (stack - 1), end + 1)
+        columns = {name: getattr(self, name)[rows] for name in CHUNK_COLUMNS}
+        return Chunk(**columns | {"ahead": np.minimum(self.ahead[rows], end - rows).astype(np.int32) * (rows >= first)})
 
     @classmethod
     def join(cls, chunks: Sequence["Chunk"]) -> "Chunk":

@@ -1,5 +1,6 @@
 """Segments of behaviour, the questions asked about them, and the answers."""
 
+import hashlib
 import time
 import uuid
 from collections.abc import Sequence
@@ -13,6 +14,10 @@ from rayward_core.weights import Weights
 Choice = Literal["first", "second", "tie", "skip"]
 SECOND_PREFERRED: dict[Choice, float] = {"first": 0.0, "second": 1.0, "tie": 0.5}
 """The training target for each choice. A skip ("can't tell") has none."""
+
+
+DEMONSTRATION = "demonstration"
+"""This is the selector of the pairs that have automatic labels."""
 
 
 def new_id() -> str:
@@ -33,6 +38,12 @@ class Segment:
 
     def __len__(self) -> int:
         return len(self.actions)
+
+
+def pair_id(segments: Sequence[Segment], salt: bytes) -> str:
+    """It decides which members hold the pair out, so the same seed and play must give the same id."""
+    content = [array.tobytes() for segment in segments for array in (segment.frames, segment.actions)]
+    return hashlib.sha256(b"".join([salt, *content])).hexdigest()[:32]
 
 
 @dataclass(frozen=True)
@@ -126,6 +137,8 @@ class Comparison:
     pair_id: str
     segments: tuple[Segment, Segment]
     second_preferred: float
+    is_automatic: bool = False
+    """No teacher gave it: it prefers a demonstration to random play."""
 
 
 class Judge(Protocol):

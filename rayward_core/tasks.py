@@ -37,15 +37,29 @@ class TaskRecord:
 
     def check_fits(self, task: "TaskRecord", source: str, across_tasks: bool = False) -> None:
         """`source` names the labels or the reward that this record came with."""
+        self._check(task, source, None if across_tasks else self.difference_from(task))
+
+    def check_body(self, task: "TaskRecord", source: str, across_tasks: bool = False) -> None:
+        """A policy or a demonstration suits the same environment, whatever that is given, is wrapped in or pays."""
+        is_other = self._body != task._body and not across_tasks
+        self._check(task, source, self.difference_from(task) if is_other else None)
+
+    def _check(self, task: "TaskRecord", source: str, difference: str | None) -> None:
         for key in sorted({*self.reading, *task.reading}):
             if self.reading.get(key) != task.reading.get(key):
                 raise BadInputError(f"{source} was made with another env.{key}, so its steps mean something else")
         if self.spec != task.spec:
             raise BadInputError(f"{source} is for another task: it has {self.spec}, and this one has {task.spec}")
-        if (difference := self._difference_from(task)) and not across_tasks:
+        if difference:
             raise BadInputError(f"{source} is for {difference}; to use it here on purpose, give --across-tasks")
 
-    def _difference_from(self, task: "TaskRecord") -> str | None:
+    @property
+    def _body(self) -> str:
+        """A factory that made an id has the origin ID (CLASS)."""
+        made, _, kind = (self.origin or "").partition(" (")
+        return made if kind else self.name
+
+    def difference_from(self, task: "TaskRecord") -> str | None:
         if self.name and task.name and self.name != task.name:
             return f"{self.name}, not {task.name}"
         if None not in (self.origin, task.origin) and self.origin != task.origin:

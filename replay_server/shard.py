@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rayward_core.experience import CHUNK_COLUMNS, Batch, Chunk, Errors
-from rayward_core.specs import TaskSpec, join_frames, split_frames
+from rayward_core.specs import TaskSpec, join_frames
 from rayward_core.weights import State
 from replay_server.settings import ReplaySettings
 from replay_server.sum_tree import SumTree
@@ -201,8 +201,7 @@ class Shard:
             return {}, from_key
         joined = Chunk.join([self._chunk_in(slot) for slot in slots])
         rows = np.concatenate([slot.key % self._rows + np.arange(slot.rows) for slot in slots])
-        state = {name: getattr(joined, name) for name in CHUNK_COLUMNS[1:]} | split_frames("frames", joined.frames)
-        state["priorities"] = self._priorities[rows]
+        state = joined.arrays() | {"priorities": self._priorities[rows]}
         state["chunks"] = np.array([(slot.rows, slot.reward_version) for slot in slots])
         return state, slots[-1].key + 1
 

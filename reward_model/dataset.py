@@ -12,6 +12,7 @@ from rayward_core.specs import Arrays, TaskSpec
 from reward_model.settings import RewardModelSettings
 
 FOLDS = 4
+DISPLACED_PER_ANSWER = 2
 
 
 def sample_weights(settings: RewardModelSettings, seed: int, pair_id: str) -> np.ndarray:
@@ -53,6 +54,7 @@ class Dataset:
         self._spec, self._settings, self._window, self._seed = spec, settings, settings.window, seed
         self._comparisons: dict[str, Comparison] = {}
         self._weights: dict[str, np.ndarray] = {}
+        self._retired = 0
 
     def __len__(self) -> int:
         return len(self._comparisons)
@@ -62,8 +64,16 @@ class Dataset:
             self._comparisons[comparison.label_id] = comparison
             self._weights[comparison.label_id] = sample_weights(self._settings, self._seed, comparison.pair_id)
         self._forget(withdrawn)
+        self._retire()
         if self._window:
             self._forget(list(itertools.islice(self._comparisons, max(0, len(self) - self._window))))
+
+    def _retire(self) -> None:
+        """The teacher outranks the demonstrations: each answer that prefers a side displaces some automatic labels."""
+        if automatic := [key for key, one in self._comparisons.items() if one.is_automatic]:
+            answers = sum(one.second_preferred != 0.5 for one in self._comparisons.values()) - len(automatic)
+            self._forget(due := automatic[: max(0, DISPLACED_PER_ANSWER * answers - self._retired)])
+            self._retired += len(due)
 
     def _forget(self, label_ids: Iterable[str]) -> None:
         for label_id in label_ids:

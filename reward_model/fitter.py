@@ -69,7 +69,9 @@ class Fitter(ABC):
         if self.predictor.version:
             # An answer about a pair that it has been fitted on is no test, and one that was undone is no answer.
             fresh = [one for one in added if one.pair_id not in self._met and one.label_id not in withdrawn]
-            self._test_on([one for one in fresh if one.second_preferred != 0.5][-FRESH_LABELS:])
+            self._test_on(
+                [one for one in fresh if one.second_preferred != 0.5 and not one.is_automatic][-FRESH_LABELS:]
+            )
         self._met.update(comparison.pair_id for comparison in added)
         self.predictor.version += 1
         report = self._refit(len(added) + len(withdrawn), steps) if len(self._dataset) else FitReport()

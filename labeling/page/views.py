@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from labeling.desk import Desk, answer_of, is_swapped
-from labeling.progress import CLEAR, FEWEST_MATCHES, Standing, chance_of, latest_standing
+from labeling.progress import CLEAR, FEWEST_FRESH_ANSWERS, FEWEST_MATCHES, Standing, chance_of, latest_standing
 from labeling.store.records import PairRecord
 from rayward_core.preferences import Clip
 
 Place = Literal["left", "right"]
 HISTORY_PAGE = 6
-FEWEST_FRESH_ANSWERS = 20
 
 
 @dataclass(frozen=True)
@@ -107,8 +106,8 @@ def _foresight(foreseen: int, fresh: int) -> str:
 
 def _progress(standing: Standing) -> str:
     if not standing.answers:
-        return "Not known yet. A few later pairs will set it beside the untrained agent."
-    count = f"beside the untrained agent it was lately judged {standing}"
+        return "Not known yet. A few later pairs will set it beside the agent that the run began with."
+    count = f"beside the agent that the run began with, it was lately judged {standing}"
     if standing.chance <= CLEAR:
         return f"Yes: {count}."
     if standing.answers < FEWEST_MATCHES:

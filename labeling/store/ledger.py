@@ -1,6 +1,5 @@
 """The pairs and labels that a log amounts to."""
 
-import time
 import zlib
 from collections.abc import Iterable, Sequence
 
@@ -9,7 +8,7 @@ import safetensors.numpy
 from labeling.store import records
 from labeling.store.log import Entry, Log
 from labeling.store.records import PairRecord, Withdrawal
-from rayward_core.preferences import SECOND_PREFERRED, Comparison, Label, Pair, Segment
+from rayward_core.preferences import DEMONSTRATION, SECOND_PREFERRED, Comparison, Label, Pair, Segment
 from rayward_core.tasks import TaskRecord
 
 
@@ -54,10 +53,10 @@ class Ledger:
         self._log.close()
 
     def withdraw(self, label_id: str) -> None:
-        self.append([records.entry(label_id, Withdrawal(label_id, time.time()))])
+        self.append([records.withdrawal(label_id)])
 
     def replace(self, label_id: str, label: Label) -> None:
-        self.append([records.entry(label_id, Withdrawal(label_id, time.time())), records.entry(label.id, label)])
+        self.append([records.withdrawal(label_id), records.entry(label.id, label)])
 
     def has_had(self, label_id: str) -> bool:
         return f"label/{label_id}" in self._keys
@@ -81,7 +80,13 @@ class Ledger:
     def comparisons(self, changes: Sequence[Label | Withdrawal]) -> tuple[list[Comparison], list[str]]:
         """What the fitter has to add and to withdraw for a stretch of `self.changes`."""
         added = [
-            Comparison(label.id, label.pair_id, self.segments(label.pair_id), SECOND_PREFERRED[label.choice])
+            Comparison(
+                label.id,
+                label.pair_id,
+                self.segments(label.pair_id),
+                SECOND_PREFERRED[label.choice],
+                self.pairs[label.pair_id].selector == DEMONSTRATION,
+            )
             for label in changes
             if isinstance(label, Label) and label.choice in SECOND_PREFERRED
         ]

@@ -1,6 +1,7 @@
 """Pairs and labels as log entries. docs/formats.md describes them."""
 
 import json
+import time
 import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -60,6 +61,10 @@ _ADAPTERS: dict[str, TypeAdapter] = {kind: TypeAdapter(record) for record, kind 
 def entry(name: str, record: Record, payload: bytes = b"") -> Entry:
     kind = _KINDS[type(record)]
     return Entry(f"{kind}/{name}", _ADAPTERS[kind].dump_json(record).decode(), payload)
+
+
+def withdrawal(label_id: str) -> Entry:
+    return entry(label_id, Withdrawal(label_id, time.time()))
 
 
 def parse(key: str, text: str) -> Record:

@@ -14,13 +14,12 @@ from rayward_nets.inputs import Tensors
 
 class QTable(nn.Module):
     distribution = Greedy()
-    table: Tensor
     ever_legal: Tensor | None
     """It stands in for a mask that a caller leaves out, since an illegal action's value is never learned."""
 
     def __init__(self, spec: TaskSpec, *_: object) -> None:
         super().__init__()
-        self.register_buffer("table", torch.zeros(spec.states, spec.actions))
+        self.table = nn.Parameter(torch.zeros(spec.states, spec.actions))
         self.register_buffer("ever_legal", torch.zeros_like(self.table, dtype=torch.bool) if spec.masked else None)
 
     def forward(self, observations: Tensors) -> Tensor:
@@ -36,6 +35,7 @@ class TabularQ(OffPolicyLearner):
         self.q = QTable(spec)
         super().__init__(self.q, settings, Compute.choose(spec))
 
+    @torch.no_grad()
     def update(self, minibatch: Minibatch, learning_rate: float) -> tuple[Tensor, Tensor]:
         states, actions, weights = minibatch.observations, minibatch.actions, minibatch.weights
         predictions = select(self.q(states), actions)

@@ -17,6 +17,8 @@ FLAGS = {
     "labels": "labeling.labels",
     "reward_from": "run.reward_from",
     "labels_from": "run.labels_from",
+    "policy_from": "run.policy_from",
+    "demos": "run.demos",
     "across_tasks": "run.across_tasks",
     "steps": "run.steps",
     "actors": "actors.count",

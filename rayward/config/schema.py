@@ -36,6 +36,8 @@ USER_CODE = (
     "reward_model.encoder",
 )
 """The settings that can be the user's own code."""
+DEMONSTRATED_SHARE = 1 / 8
+"""Replay gets so many demonstrated steps with each step that is played."""
 NONE = {"none": True}
 """TOML has no None, which an environment's argument may be."""
 
@@ -52,7 +54,10 @@ class RunSettings:
     reproducible: bool = setting(False, "The same seed and settings give the same policy, with a scripted teacher.")
     labels_from: str = setting("", "A run or an exported file whose labels this run starts with.")
     reward_from: str = setting("", "A run whose reward model is used as it is, with no teacher.")
-    across_tasks: bool = setting(False, "Take those labels or that reward from another task with the same spaces.")
+    policy_from: str = setting("", "A run whose policy this run starts with.")
+    demos: str = setting("", "Demonstrations to start from: a Minari dataset's id or folder, or FILE.py:POLICY.")
+    demo_episodes: int = setting(0, "How many of them; 0 is all of a dataset, or 10 of a policy.", ge=0, le=100_000)
+    across_tasks: bool = setting(False, "Take any of those from another task with the same spaces.")
     eval_episodes: int = setting(20, "Greedy episodes on the unmodified task at the end.", ge=0, le=100_000)
     checkpoint_seconds: float = setting(30.0, "Time between checkpoints.", gt=0)
     keep_replay: bool = setting(True, "Save replay when the run stops or finishes, for `rayward resume`.")
@@ -98,6 +103,10 @@ class Config:
         return self.learns_reward and not self.run.reward_from
 
     @property
+    def has_head_start(self) -> bool:
+        return bool(self.run.policy_from or self.run.demos)
+
+    @property
     def asks_function(self) -> bool:
         return self.asks_teacher and names_a_function(self.labeling.teacher)
 
@@ -137,7 +146,8 @@ class Config:
     @property
     def replay_in_use(self) -> ReplaySettings:
         """A short run would never fill the rest, so it needs no memory for it. With room to spare, it loses nothing."""
-        enough = self.run.steps + self.run.steps // 16 + self.replay.shards * self.chunk
+        steps = self.run.steps * (1 + DEMONSTRATED_SHARE * bool(self.run.demos))
+        enough = int(steps + steps // 16) + self.replay.shards * self.chunk
         return dataclasses.replace(self.replay, capacity=min(self.replay.capacity, enough))
 
     @property
@@ -204,6 +214,9 @@ def _as_meant(name: str, value: Any) -> Any:
         return os.fspath(value)
     if name in USER_CODE and callable(value):
         return reference_to(value)
+    if name == "run.demos" and not isinstance(value, str):
+        # The run folder gets the demonstrations themselves, so the object goes no further than the launcher.
+        return f"<{getattr(value, '__name__', type(value).__name__).strip('<>')}>"
     if name in ("run.algo", "labeling.teacher", "labeling.selector") and isinstance(value, str):
         return value if names_a_function(value) or value.endswith(".py") else value.lower()
     if isinstance(value, str) and get_origin(kind) is Literal and value.lower() in get_args(kind):

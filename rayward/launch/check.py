@@ -1,6 +1,5 @@
 """What a run would see and choose, found without starting one."""
 
-import dataclasses
 import json
 import math
 import textwrap
@@ -9,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from actors.actor import Actor, Assignment
+from actors.actor import random_candidates
 from actors.cameras import Camera
 from actors.recording import Recording
 from labeling import selection
@@ -87,13 +86,7 @@ def _sample_pair(job: Job, camera: Camera) -> tuple[list[np.ndarray], float] | N
     config, measures, length = job.config, job.task.measures, job.config.labeling.segment_steps
     cost = length * (measures.step_cost + (measures.picture_cost or 0) * camera.costly_poses)
     count = min(MOST_SEGMENTS, max(2, int(FILMING_SECONDS / cost)))
-    recording, settings = Recording(length, camera=camera), dataclasses.replace(config.actors, envs=1)
-    actor, candidates = Actor(job.task, settings, None, config.run.seed, recording=recording), []
-    try:
-        for _ in range(count):
-            candidates += actor.collect(Assignment(length, segments=length))[2]
-    finally:
-        actor.close()
+    candidates = random_candidates(job.task, config.actors, Recording(length, camera=camera), count, config.run.seed)
     if len(candidates) < 2:
         return None
     pairs = np.transpose(np.triu_indices(len(candidates), 1))

@@ -24,6 +24,7 @@ from reward_model.settings import NETWORK_ONLY
 
 _TRUE_ANYWAY = {"learner.device": "cpu", "learner.precision": "fp32"}
 """An algorithm that has no choice of these does what they ask for."""
+_OF_THE_ALGORITHM = {"run.algo", "learner.tabular"}
 
 
 def compose(env: Any, asked: Layer, render: bool = False) -> tuple[Config, Task]:
@@ -46,7 +47,7 @@ def compose(env: Any, asked: Layer, render: bool = False) -> tuple[Config, Task]
     found, limits = (survey(family, render, thorough=True), {}) if is_settled else probe.probe(family, render)
     reading = limits | reading_for(found, inherited | asked) | inherited
     draft = schema.build(reading | asked)
-    defaults = defaults_for(Task(draft.env, found), draft, asked.keys()) | reading
+    defaults = defaults_for(Task(draft.env, found), draft, {*asked, *inherited.keys() & _OF_THE_ALGORITHM}) | reading
     config = schema.build(defaults | asked)
     if config.env.frame_size != draft.env.frame_size and isinstance(found.family, Atari):
         found = survey(family_for(config.env), render, thorough=True)
@@ -55,8 +56,8 @@ def compose(env: Any, asked: Layer, render: bool = False) -> tuple[Config, Task]
     task.check_trainable()
     _check_algorithm(config, task)
     _check_all_is_read(config, schema.build(defaults))
-    if config.asks_teacher and not (config.labeling.labels or config.run.labels_from):
-        raise BadInputError("--labels 0 leaves nothing to learn from, unless there is --labels-from")
+    if config.asks_teacher and not (config.labeling.labels or config.run.labels_from or config.run.demos):
+        raise BadInputError("--labels 0 leaves nothing to learn from, unless there is --labels-from or --demos")
     return config, task
 
 
@@ -71,7 +72,8 @@ def _anchored(asked: Layer) -> Layer:
     """Paths become absolute, so that they mean the same from any folder."""
     draft = schema.settings_of(schema.build(asked))
     code = {name: anchored(draft[name]) for name in USER_CODE if name in asked}
-    paths = {name: str(path_of(draft[name])) for name in ("run.labels_from", "run.reward_from") if draft[name]}
+    sources = ("run.labels_from", "run.reward_from", "run.policy_from")
+    paths = {name: str(path_of(draft[name])) for name in sources if draft[name]}
     return asked | code | paths | {"run.ship": [str(path_of(path)) for path in draft["run.ship"]]}
 
 
@@ -98,7 +100,9 @@ def _check_all_is_read(config: Config, usual: Config) -> None:
     if config.on_policy:
         ignored += ["pacer.samples_per_insert", *(name for name in schema.FIELDS if name.startswith("replay."))]
     if config.actors.exploration == "policy":
-        ignored += ["actors.final_epsilon", "actors.epsilon_steps"]
+        ignored += ["actors.first_epsilon", "actors.final_epsilon", "actors.epsilon_steps"]
+    if config.learner.anchor_updates and not config.has_head_start:
+        raise BadInputError("learner.anchor_updates has no effect without --policy-from or --demos")
     if config.reward_model.kind == "bayesian":
         ignored += [f"reward_model.{key}" for key in NETWORK_ONLY]
     layers = [schema.settings_of(one) for one in (config, usual, schema.build({}))]

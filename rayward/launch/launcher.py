@@ -1,6 +1,7 @@
 """Starting a run, or resuming one, and seeing it to its end."""
 
 import contextlib
+import dataclasses
 import functools
 import os
 import subprocess
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import cloudpickle
 
 from rayward.config import schema
-from rayward.launch import inheritance, new_run, preflight, resumption
+from rayward.launch import demonstrations, inheritance, new_run, preflight, resumption
 from rayward.launch.compose import compose
 from rayward.runs import objects
 from rayward.runs.folder import RunFolder
@@ -63,7 +64,9 @@ class Launcher:
         if "replay.capacity" in asked and not self._cluster:
             memory.check_whole_replay(job)
         links.check_names(invite)
-        folder = new_run.create_run(job, out, self._started)
+        shown = demonstrations.gather(config, task, asked.get("run.demos"))
+        job = dataclasses.replace(job, notices=job.notices + shown.notices)
+        folder = new_run.create_run(job, out, self._started, shown)
         links.invite(folder, list(invite))
         return self._launch(folder, lambda: job)
 

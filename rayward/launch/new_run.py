@@ -10,6 +10,7 @@ from pathlib import Path
 from labeling.store import records
 from rayward.config import schema
 from rayward.config.schema import Config
+from rayward.launch.demonstrations import NO_DEMONSTRATIONS, Demonstrations
 from rayward.runs import checkpoints, labels
 from rayward.runs.folder import RunFolder
 from rayward.runs.status import Status, completed
@@ -18,15 +19,20 @@ from rayward_core.secrecy import without_password
 from rayward_core.user_code import short_name
 
 
-def create_run(job: Job, out: str | os.PathLike[str] | None, started: float) -> RunFolder:
-    """Makes the run folder, once the labels or the reward that it starts with have been read whole."""
+def create_run(
+    job: Job, out: str | os.PathLike[str] | None, started: float, shown: Demonstrations = NO_DEMONSTRATIONS
+) -> RunFolder:
+    """Makes the run folder, once all that it starts with has been read whole."""
     config, task = job.config, job.task.record
     inherited = labels.read_labels(config.run.labels_from) if config.run.labels_from else None
     entries = records.entries(inherited.pairs, inherited.labels) if inherited else []
     reward = checkpoints.load(RunFolder.open(config.run.reward_from), "reward") if config.run.reward_from else None
+    entries += records.entries(shown.pairs, shown.labels)
+    policy = checkpoints.load(RunFolder.open(config.run.policy_from), "policy")[0] if config.run.policy_from else None
     folder = RunFolder.create(out or _default_folder(config), schema.to_toml(public(config)))
     if reward:
         checkpoints.save(folder, "reward", *reward)
+    checkpoints.save_head_start(folder, checkpoints.HeadStart(policy, shown.steps), task.spec)
     answered = budget = 0
     if config.asks_teacher:
         with contextlib.closing(labels.open_ledger(folder)) as ledger:

@@ -39,11 +39,12 @@ def plan(folder: RunFolder, changes: Layer) -> Job:
         _check_store(folder, position)
     elif config.run.reward_from:
         checkpoints.load(folder, "reward")
+    checkpoints.load_head_start(folder, config)
     if "labeling.labels" in changes:
         asked = status["labels"] - (status["label_budget"] - before.labeling.labels)
         if not config.asks_teacher:
             raise BadInputError(f"{folder.path} has no teacher, so --labels has no use")
-        if config.labeling.labels < max(asked, not config.run.labels_from):
+        if config.labeling.labels < max(asked, not (config.run.labels_from or config.run.demos)):
             raise BadInputError(f"{folder.path} has asked for {asked:,} labels; --labels is the new total")
 
     extension, notices = Extension(**folder.read_record().get("extension", {})), []

@@ -5,7 +5,7 @@ import dataclasses
 import os
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ import numpy as np
 
 from actors.evaluation import evaluate
 from actors.instance import given_mask
+from actors.recorded import Recorded, record
 from actors.spaces.actions import flat_mask
 from actors.spaces.observations import Reader
 from actors.task import Task
@@ -22,7 +23,7 @@ from learner.algorithms.tabular import QTable
 from learner.distributions import Greedy
 from learner.losses import ILLEGAL
 from rayward.config.schema import Config
-from rayward.runs import checkpoints, objects
+from rayward.runs import checkpoints, datasets, objects
 from rayward.runs.folder import RunFolder
 from rayward.runs.outputs import Output
 from rayward_core.errors import BadInputError
@@ -98,7 +99,7 @@ class Policy:
 
     def make_env(self, render: bool = False, instance: int = 0) -> gymnasium.Env:
         """The real task, with its true, unclipped reward. With `render`, its `render()` returns pictures."""
-        return self.task.family.for_users(self.task.make(render, instance), self.task.spec.stack)
+        return self.task.make_for_users(render, instance)
 
     def play(self, episodes: int, seed: int = 0) -> list[Episode]:
         """Plays greedy episodes, on the seeds from `seed` up."""
@@ -107,6 +108,19 @@ class Policy:
     def evaluate(self, episodes: int, seed: int = 0) -> list[float]:
         """The returns of such episodes."""
         return [episode.score for episode in self.play(episodes, seed)]
+
+    def save(self, dataset: str | os.PathLike[str], episodes: int, seed: int = 0) -> list[Episode]:
+        """Plays such episodes, and writes them as a Minari dataset with that id, or in that folder."""
+        played = []
+
+        def recorded(env: gymnasium.Env) -> Iterator[Recorded]:
+            for number in range(seed, seed + episodes):
+                yield (episode := record(env, self, number))
+                played.append(Episode.ending_with(episode.last_info, sum(episode.rewards or ()), len(episode.actions)))
+
+        with closing(self.make_env()) as env:
+            datasets.write(dataset, self.task, env, recorded(env))
+        return played
 
     def film(self, file: str | os.PathLike[str], seed: int = 0) -> None:
         """Writes one episode as .mp4 or .webm, or its first minute as .gif or .webp."""

@@ -5,7 +5,7 @@ import json
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import safetensors.numpy
@@ -13,17 +13,18 @@ from pydantic import TypeAdapter
 from safetensors import SafetensorError, safe_open
 
 from labeling.store.records import ClipLayout
+from rayward.config.schema import Config
 from rayward.runs import migrations
 from rayward.runs.files import replacing
 from rayward.runs.folder import FORMAT_VERSION, RunFolder
 from rayward_core.errors import BadInputError
-from rayward_core.experience import Episode
+from rayward_core.experience import Chunk, Episode
 from rayward_core.preferences import Clip
 from rayward_core.specs import TaskSpec, upgraded
 from rayward_core.weights import State, Weights
 from reward_model.reports import FitReport
 
-Network = Literal["policy", "reward"]
+Network = Literal["policy", "reward", "first_policy"]
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,11 @@ class Training:
     position: Position
     learner: State
     fitter: State
+
+
+class HeadStart(NamedTuple):
+    policy: Weights | None = None
+    demonstrations: Chunk | None = None
 
 
 def _write(path: Path, arrays: State, durable: bool = True, **metadata: str) -> None:
@@ -100,6 +106,19 @@ def load_training(folder: RunFolder) -> Training | None:
         role, _, name = key.partition("/")
         roles[role][name] = array
     return Training(TypeAdapter(Position).validate_json(metadata["position"]), **roles)
+
+
+def save_head_start(folder: RunFolder, start: HeadStart, spec: TaskSpec) -> None:
+    """The run has copies of its own, so it can go to a cluster or be resumed once their sources are gone."""
+    if start.policy:
+        save(folder, "first_policy", start.policy, spec)
+    if start.demonstrations:
+        _write(folder.demonstrations, start.demonstrations.arrays())
+
+
+def load_head_start(folder: RunFolder, config: Config) -> HeadStart:
+    policy = load(folder, "first_policy")[0] if config.run.policy_from else None
+    return HeadStart(policy, Chunk.of(_read(folder.demonstrations)[0]) if config.run.demos else None)
 
 
 def save_preview(folder: RunFolder, step: int, clip: Clip) -> None:

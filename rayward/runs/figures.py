@@ -20,8 +20,8 @@ COUNTS = {
     "labels": "Answers that stand",
     "fresh_answers": "Answers that preferred a side, and tested the reward model before it trained on them",
     "foreseen_answers": "Those of them that it had foreseen",
-    "progress_wins": "Answers that preferred the agent to the untrained one",
-    "progress_losses": "Answers that preferred the untrained one",
+    "progress_wins": "Answers that preferred the agent to the one that the run began with",
+    "progress_losses": "Answers that preferred the one that it began with",
 }
 MEASURES = {
     "epsilon": "The chance of a random action",

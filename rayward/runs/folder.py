@@ -37,6 +37,7 @@ class RunFolder:
         self.checkpoints = self.path / "checkpoints"
         self.training = self.checkpoints / "training.safetensors"
         self.preview = self.checkpoints / "preview.safetensors"
+        self.demonstrations = self.checkpoints / "demonstrations.safetensors"
         self.replay = self.checkpoints / "replay"
         self.parts = (self.record, self.config, self.summary, self.metrics, self.events, self.labels, self.checkpoints)
         """What makes up the run, wherever it goes."""

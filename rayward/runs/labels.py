@@ -69,7 +69,9 @@ def task_of(folder: RunFolder) -> TaskRecord:
         with contextlib.closing(reopen_ledger(folder)) as ledger:
             stored = LabelSet.of(ledger).task
     else:
-        stored = TaskRecord("", checkpoints.load(folder, "reward")[1])
+        stored = TaskRecord(
+            "", checkpoints.load(folder, "reward" if folder.read_config().learns_reward else "policy")[1]
+        )
     return migrations.completed_task(stored, folder.read_config().env)
 
 

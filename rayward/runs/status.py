@@ -144,7 +144,7 @@ def describe(status: Status) -> str:
     if status["fresh_answers"]:
         parts.append(f"reward foresaw {status['foreseen_answers']:,}/{status['fresh_answers']:,}")
     if checks := status["progress_wins"] + status["progress_losses"]:
-        parts.append(f"beat untrained {status['progress_wins']}/{checks}")
+        parts.append(f"beat its start {status['progress_wins']}/{checks}")
     if status["waiting_for"]:
         parts.append(f"waiting for {status['waiting_for']}")
     elif status["state"] == "running":

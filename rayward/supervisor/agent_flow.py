@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from actors.actor import ActorReport
 from learner.reports import LearnerReport
+from rayward.runs.checkpoints import HeadStart
 from rayward.runs.figures import RECENT_EPISODES
 from rayward.supervisor import roles, schedule
 from rayward.supervisor.job import Job
@@ -32,7 +33,8 @@ class TeachingOrders(NamedTuple):
 class AgentFlow(ABC):
     replay: Replay
 
-    def __init__(self, job: Job, group: WorkerGroup, counters: Counters) -> None:
+    def __init__(self, job: Job, group: WorkerGroup, counters: Counters, start: HeadStart) -> None:
+        self.start = start
         self._job, self._config, self._group, self._counters = job, job.config, group, counters
         self.learner = group.add(roles.learner, replaced=self.restore_learner)
         self.actors: list[Worker] = []
@@ -86,6 +88,10 @@ class AgentFlow(ABC):
         self._open |= sharing
         return sharing
 
+    def first_player(self) -> tuple[Worker | None, int]:
+        """An actor and one of its copies, for play outside training."""
+        return next(((actor, instances[0]) for actor, instances in self.players().items()), (None, 0))
+
     def close(self, actors: Iterable[Worker]) -> None:
         """Has them close their copies, once they have handed in their work."""
         for actor in actors:
@@ -102,8 +108,11 @@ class AgentFlow(ABC):
         self.policy = None
         if self.learner_state:
             self.learner.call("set_state", self.learner_state)
-            self.report = LearnerReport(self.learner_state["updates"].item())
-            self.policy = self.learner.send("weights") if self.report.updates else None
+        self.report = LearnerReport(self.learner_state["updates"].item() if self.learner_state else 0)
+        if self.report.updates:
+            self.policy = self.learner.send("weights")
+        elif self._config.has_head_start:
+            self.policy = self.learner.send("start_from", self._job.task.spec, *self.start)
 
     def learning_rate(self) -> float:
         return schedule.learning_rate(self._config, self._counters.steps, self._counters.extension)

@@ -48,6 +48,7 @@ class Checkpointer:
     def restore(self) -> None:
         """Goes on from the folder's checkpoint, if it has one."""
         if not (saved := checkpoints.load_training(self._folder)):
+            self._agent.restore_learner()
             return
         counters, agent, position = self._counters, self._agent, saved.position
         counters.steps = counters.steps_granted = position.steps

@@ -30,15 +30,17 @@ class ProgressFlow:
         length = job.config.labeling.segment_steps
         affordable = int(STEPS_SHARE * job.config.run.steps / (2 * max(1, checks) * length))
         self._steps = length * min(MOST_SEGMENTS, max(FEWEST_SEGMENTS, affordable))
-        self.policies: dict[int, Weights] = {}
+        self.policies: dict[int, Weights] = {UNTRAINED: agent.start.policy} if agent.start.policy else {}
 
     def keep_up(self) -> None:
         """Keeps the agent's policy whenever that is due."""
         step = self._counters.steps
         if self._due and step >= self._due[0]:
             self._due = [due for due in self._due if due > step]
-            if self._agent.report.updates and step < self._config.run.steps:
-                self._agent.learner.call("weights", then=lambda weights: self.policies.update({step: weights}))
+            if (self._agent.report.updates or self._config.run.demos) and step < self._config.run.steps:
+                # A clone has taken no step, and yet is no untrained agent.
+                kept_as = max(step, UNTRAINED + 1)
+                self._agent.learner.call("weights", then=lambda weights: self.policies.update({kept_as: weights}))
 
     def _asked(self) -> list[PairRecord]:
         return [pair for pair in self._desk.checks() if pair.step > self._counters.extension.step]
@@ -64,14 +66,15 @@ class ProgressFlow:
 
     def play(self, opponent: int, then: Callable[[Ref], None], lost: Callable[[], None]) -> bool:
         """Returns whether an actor has taken it on. `then` gets the pairs of segments."""
-        actor, instances = next(iter(self._agent.players().items()), (None, range(0)))
+        actor, instance = self._agent.first_player()
         if actor:
-            contest, agents = Contest(self._steps, instances[0]), (self.policies.get(opponent), self._agent.policy)
+            contest, agents = Contest(self._steps, instance), (self.policies.get(opponent), self._agent.policy)
             actor.call("contest", contest, *agents, kept=1, then=lambda _, pairs: then(pairs), lost=lost)
         return bool(actor)
 
     def step_to_keep(self) -> int:
         """This is the last step, unless the teacher has clearly preferred an earlier agent."""
         last = self._counters.steps
-        better = progress.clearly_better(progress.standings(self._desk.matches(), last))
-        return better if better in self.policies else last
+        standings = progress.standings(self._desk.matches(), last)
+        better = progress.clearly_better({step: own for step, own in standings.items() if step in self.policies})
+        return last if better is None else better

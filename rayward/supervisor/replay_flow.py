@@ -1,16 +1,20 @@
 """For DQN and SAC: experience from actors to shards to the learner, and policy weights back."""
 
 import itertools
+import math
 
 import numpy as np
 
 from actors.actor import ActorReport, Assignment
 from learner.reports import LearnerReport
+from rayward.config.schema import DEMONSTRATED_SHARE
+from rayward.runs.checkpoints import HeadStart
 from rayward.supervisor.agent_flow import AgentFlow, TeachingOrders
 from rayward.supervisor.job import Job
 from rayward.supervisor.pacer import Counters, Grants
 from rayward.supervisor.replay import Replay
 from rayward.supervisor.workers import Ref, Worker, WorkerGroup
+from rayward_core.experience import Chunk
 from replay_server.routing import choose_shard
 
 BATCHES_IN_FLIGHT = 2
@@ -21,10 +25,13 @@ CHUNKS_WAITING_PER_SHARD = 4
 
 
 class ReplayFlow(AgentFlow):
-    def __init__(self, job: Job, group: WorkerGroup, counters: Counters) -> None:
-        super().__init__(job, group, counters)
+    def __init__(self, job: Job, group: WorkerGroup, counters: Counters, start: HeadStart) -> None:
+        super().__init__(job, group, counters, start)
         self.replay = Replay(group, job.config.replay.shards, counters)
         self._rng = np.random.default_rng(job.config.seed("routing"))
+        shown = start.demonstrations
+        # A step whose reward or outcome is unknown can be cloned, and no more.
+        self._replayable = np.flatnonzero((shown.ahead > 0) & ~np.isnan(shown.rewards)) if shown else np.array([])
         self._next_shard = itertools.cycle(range(job.config.replay.shards))
 
     def sharing(self) -> dict[Worker, range]:
@@ -58,12 +65,24 @@ class ReplayFlow(AgentFlow):
             assignment,
             self.policy,
             orders.reward,
+            self._demonstrated(steps),
             kept=2,
             then=collected,
             lost=lambda: settled(False),
             size=steps,
         )
         return True
+
+    def _demonstrated(self, played: int) -> Chunk | None:
+        """Some go along with every chunk, so replay always holds its share of them, whatever it evicts or loses."""
+        if not ((shown := self.start.demonstrations) and len(self._replayable)):
+            return None
+        wanted = math.ceil(DEMONSTRATED_SHARE * played)
+        length = min(wanted, self._config.actors.chunk_steps)
+        firsts = self._rng.choice(self._replayable, wanted // length)
+        ends = firsts + np.minimum(length, shown.ahead[firsts])
+        ends -= np.isnan(shown.rewards[ends - 1])
+        return Chunk.join([shown.cut(*rows, self._job.task.spec.stack) for rows in zip(firsts, ends, strict=True)])
 
     def learn(self, grants: Grants) -> bool:
         counters, size = self._counters, self._config.learner.batch_size

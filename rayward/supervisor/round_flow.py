@@ -2,6 +2,7 @@
 
 from actors.actor import Assignment
 from learner.reports import LearnerReport
+from rayward.runs.checkpoints import HeadStart
 from rayward.supervisor.agent_flow import AgentFlow, TeachingOrders
 from rayward.supervisor.job import Job
 from rayward.supervisor.pacer import Counters, Grants
@@ -10,8 +11,8 @@ from rayward.supervisor.workers import Ref, Worker, WorkerGroup
 
 
 class RoundFlow(AgentFlow):
-    def __init__(self, job: Job, group: WorkerGroup, counters: Counters) -> None:
-        super().__init__(job, group, counters)
+    def __init__(self, job: Job, group: WorkerGroup, counters: Counters, start: HeadStart) -> None:
+        super().__init__(job, group, counters, start)
         self.replay = Replay(group, 0, counters)
 
     def learn(self, grants: Grants) -> bool:

@@ -36,7 +36,8 @@ class Run:
         self._job, self._config, self._group, self._folder, self._stop = job, job.config, group, folder, stop
         counters = self._counters = Counters(extension=job.extension)
         self.scale(job.config.actors.count)
-        agent = self._agent = (RoundFlow if job.config.on_policy else ReplayFlow)(job, group, counters)
+        start = checkpoints.load_head_start(folder, job.config)
+        agent = self._agent = (RoundFlow if job.config.on_policy else ReplayFlow)(job, group, counters, start)
         self._teaching = TeachingFlow(job, group, counters, agent, desk) if desk else None
         self._fixed_reward: Ref = (
             group.put(checkpoints.load(folder, "reward")[0]) if job.config.run.reward_from else None
@@ -120,12 +121,17 @@ class Run:
             return verdict.verdict_of(("doubtful", f"The run was stopped at step {steps:,}, before its end."))
         if not self._config.learns_reward:
             last = self._reporter.evaluation or agent.episodes
-            return verdict.from_returns(agent.first_returns, [episode.score for episode in last])
+            return verdict.from_returns(
+                agent.first_returns, [episode.score for episode in last], self._config.has_head_start
+            )
         if not self._teaching:
             return verdict.verdict_of(("doubtful", "The reward was frozen, and no teacher has judged the agent."))
         desk, fit = self._teaching.desk, self._teaching.fit.report
         answers = desk.tally().answered, desk.tally().decisive, fit.foreseen, fit.fresh
-        return verdict.from_teaching(verdict.Evidence(*answers, desk.matches(), steps, kept_step, *desk.agreement()))
+        evidence = verdict.Evidence(
+            *answers, desk.matches(), steps, kept_step, *desk.agreement(), bool(agent.start.policy)
+        )
+        return verdict.from_teaching(evidence)
 
     def _close_environments(self) -> None:
         """A run that has failed closes them too, and its first error is the one that counts."""

@@ -38,7 +38,7 @@ class Showing:
         return step - step_then >= gap and self._film(self._agent.policy, step)
 
     def _film(self, policy: Ref, step: int) -> bool:
-        actor, instances = next(iter(self._agent.players().items()), (None, range(0)))
+        actor, instance = self._agent.first_player()
         if not actor or actor.in_flight:
             return False
         self._previewed = time.monotonic(), step, policy
@@ -46,7 +46,7 @@ class Showing:
         def keep(clip: Clip | None) -> None:
             self.preview = (step, clip) if clip else self.preview
 
-        actor.call("preview", policy, instances[0], then=keep)
+        actor.call("preview", policy, instance, then=keep)
         return True
 
     def film_last(self, policy: Ref, step: int) -> None:

@@ -9,7 +9,7 @@ from collections import defaultdict, deque
 import torch
 
 from labeling.desk import Desk
-from rayward.launch import preflight, resumption
+from rayward.launch import demonstrations, inheritance, preflight, resumption
 from rayward.launch.compose import compose
 from rayward.launch.new_run import create_run
 from rayward.runs.folder import RunFolder
@@ -66,7 +66,9 @@ class InlineWorkers(WorkerGroup):
 def train_inline(env, out, settings):
     """Returns the summary, and leaves a run folder as `rayward.train` does."""
     job = preflight.check(*compose(env, {"learner.threads": 1, "run.keep_replay": False} | UNPROBED | settings))
-    return _run(job, create_run(job, out, time.time()))
+    inheritance.check_sources(job.config, job.task)
+    shown = demonstrations.gather(job.config, job.task, settings.get("run.demos"))
+    return _run(job, create_run(job, out, time.time(), shown))
 
 
 def resume_inline(run, changes):

@@ -1,7 +1,7 @@
 """Defaults that follow from the preset and the task. Whatever the user sets goes over them.
 
 A preset is the rules of fast.toml, then the defaults of the task's family, those of vectors.py, and last its own
-file, or for `fast`, those of slow.py.
+file, or for `fast`, those of slow.py and head_start.py.
 """
 
 import os
@@ -13,7 +13,7 @@ from typing import Any
 from actors.task import Task
 from labeling.teachers import HUMAN
 from learner.algorithms.table import ALGORITHMS
-from rayward.config.presets import slow, vectors
+from rayward.config.presets import head_start, slow, vectors
 from rayward.config.schema import Config, build, flatten, settings_of
 from rayward_core.settings import Layer
 
@@ -49,12 +49,14 @@ def defaults_for(task: Task, draft: Config, asked: Collection[str]) -> Layer:
     if preset != "fast":
         layer |= _rules(preset, facts)
     else:
+        layer |= head_start.shortened(layer) if draft.has_head_start and has_vectors else {}
         has_person = draft.asks_teacher and draft.labeling.teacher == HUMAN
         if task.is_slow:
             layer |= slow.for_a_slow_task(task, layer, rounds, has_person)
         elif has_person:
             layer |= _for_a_person(layer | given)
         layer |= vectors.for_few_labels(task, layer, given) if has_vectors else {}
+    layer |= head_start.held_at_first(layer | given, rounds) if draft.has_head_start else {}
     return layer | {"learner.threads": min(layer["learner.threads"], os.cpu_count() or 1)}
 
 

@@ -1,0 +1,73 @@
+"""Teaching a policy another's actions: cloning demonstrations, and holding on to what it knew at the start."""
+
+import copy
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from rayward_core.experience import Chunk
+from rayward_core.specs import TaskSpec
+from rayward_nets.compute import Compute
+from rayward_nets.inputs import Tensors
+from rayward_nets.optimisers import Adam
+
+CLONING_EPOCHS = 200
+FEWEST_CLONING_UPDATES, MOST_CLONING_UPDATES = 300, 5000
+CLONING_BATCH, PICTURE_CLONING_BATCH = 256, 32
+CLONING_RATE = 2e-3
+JITTER = 0.1
+"""Vectors get this many standard deviations of noise, so that a clone finds its way back from a small slip."""
+CLONE_LOG_STD = math.log(0.25)
+"""Demonstrations don't say how widely to explore around them."""
+LEAST_SLACK = 0.04
+
+
+def clone(policy: Any, demonstrations: Chunk, spec: TaskSpec, compute: Compute) -> None:
+    """Fits the `policy`, a learner's acting network, to the demonstrated actions."""
+    steps, size = demonstrations.step_rows, PICTURE_CLONING_BATCH if spec.has_pictures else CLONING_BATCH
+    updates = min(MOST_CLONING_UPDATES, max(FEWEST_CLONING_UPDATES, CLONING_EPOCHS * len(steps) // size))
+    vectors = {part.name for part in spec.parts if part.kind == "vector"}
+    optimiser = Adam(policy.parameters())
+    for update in range(updates):
+        rows = steps[torch.randint(len(steps), (size,)).numpy()]
+        seen = compute.tensors(spec.observations(demonstrations.frames, rows))
+        for name in vectors:
+            seen[name] = seen[name] + JITTER * seen[name].std(0) * torch.randn_like(seen[name])
+        outputs = policy(seen)
+        spread = (outputs[:, spec.numbers : 2 * spec.numbers] - CLONE_LOG_STD).square().sum(1)
+        loss = policy.distribution.mismatch(outputs, compute.tensor(demonstrations.actions[rows])) + 0.1 * spread
+        optimiser.minimise(loss.mean(), CLONING_RATE * (1 - update / updates))
+
+
+class Anchor:
+    """It keeps a policy's best actions near those of its `guide`, with more slack at each of so many `updates`.
+
+    A new critic and a reward from a few labels would undo in seconds what the policy knew. A bound on the distance
+    needs no weight that suits the reward's scale, and so is the same for every algorithm.
+    """
+
+    def __init__(self, policy: Any, updates: int) -> None:
+        self._policy, self._updates = policy, updates
+        self.guide = copy.deepcopy(policy).requires_grad_(False)
+        self.optimiser = Adam(policy.parameters())
+
+    def pull(self, observations: Tensors, update: int, learning_rate: float, most_steps: int) -> None:
+        """Takes steps towards the guide until the policy is within the slack, on these observations."""
+        if update >= self._updates:
+            return
+        slack, distribution = max(LEAST_SLACK, (update / self._updates) ** 2), self._policy.distribution
+        actions = distribution.mode(self.guide(observations))
+        for _ in range(most_steps):
+            outputs = self._policy(observations)
+            if distance(distribution.mode(outputs.detach()), actions) <= slack:
+                return
+            self.optimiser.minimise(distribution.mismatch(outputs, actions).mean(), learning_rate)
+
+
+def distance(actions: Tensor, others: Tensor) -> Tensor:
+    """This is the root mean square of the difference for vectors, and the share that differ for indices."""
+    return (
+        (actions - others).square().mean().sqrt() if actions.is_floating_point() else (actions != others).float().mean()
+    )

@@ -1,0 +1,26 @@
+"""Defaults for a run that starts from a policy or from demonstrations."""
+
+import math
+
+from rayward_core.settings import Layer
+
+STEPS_SHARE = 0.35
+SHORT_RUN = 200_000
+ANCHORED_SHARE = 0.5
+"""The policy is let go over this share of the run, by when most labels are in."""
+FIRST_EPSILON = 0.1
+
+
+def shortened(usual: Layer) -> Layer:
+    """Most of a long run goes on finding how to move at all."""
+    return {"run.steps": min(usual["run.steps"], max(SHORT_RUN, round(STEPS_SHARE * usual["run.steps"])))}
+
+
+def held_at_first(settings: Layer, rounds: bool) -> Layer:
+    per_step = (
+        1 / (settings["actors.envs"] * settings["actors.chunk_steps"])
+        if rounds
+        else settings["pacer.samples_per_insert"] / settings["learner.batch_size"]
+    )
+    layer: Layer = {"learner.anchor_updates": math.ceil(ANCHORED_SHARE * settings["run.steps"] * per_step)}
+    return layer | ({"actors.first_epsilon": FIRST_EPSILON} if settings["actors.exploration"] == "schedule" else {})
