@@ -1,7 +1,5 @@
-"""Labels as one portable ZIP file, and as a CSV of the answers. docs/formats.md describes both."""
+"""Labels as one portable ZIP file. docs/formats.md describes it."""
 
-import csv
-import io
 import json
 import math
 import re
@@ -9,9 +7,8 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import safetensors.numpy
@@ -29,7 +26,6 @@ from rayward_core.tasks import TaskRecord
 
 FORMAT = "rayward-labels"
 FORMAT_VERSION = 4
-CSV_HEADER = "label_id,pair_id,choice,labeller,scripted,swapped,seconds,time,selector,step\r\n"
 _ID = re.compile(r"[\w-]{1,64}", re.ASCII)
 
 
@@ -149,20 +145,3 @@ def _fits(segment: Segment, steps: int, spec: TaskSpec) -> bool:
     if (actions.shape, actions.dtype) != ((steps, *spec.action_shape), spec.action_dtype):
         return False
     return bool(np.isfinite(actions).all() if spec.continuous else 0 <= actions.min() <= actions.max() < spec.actions)
-
-
-def write_csv(ledger: Ledger, file: IO[bytes]) -> None:
-    # The byte order mark is what makes Excel read UTF-8.
-    text = io.TextIOWrapper(file, encoding="utf-8-sig", newline="")
-    text.write(CSV_HEADER)
-    rows = csv.writer(text)
-    for label in ledger.labels.values():
-        pair, when = ledger.pairs[label.pair_id], datetime.fromtimestamp(label.time, UTC).isoformat(timespec="seconds")
-        answer = [label.id, pair.id, label.choice, label.labeller, label.scripted, label.swapped, label.seconds, when]
-        rows.writerow(map(_inert, [*answer, pair.selector, pair.step]))
-    text.detach()
-
-
-def _inert(cell: Any) -> Any:
-    """Keeps a spreadsheet from running text as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell

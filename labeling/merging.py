@@ -24,16 +24,16 @@ class Merged:
         )
 
 
-def _first_id(label: Label) -> str:
+def first_id(label: Label) -> str:
     return label.corrects or label.id
 
 
 def merge(ledger: Ledger, incoming: LabelSet) -> Merged:
     """Stores all or nothing. A changed answer withdraws the earlier one, which stays in the log."""
-    known = {_first_id(change): change for change in ledger.changes if isinstance(change, Label)}
+    known = {first_id(change): change for change in ledger.changes if isinstance(change, Label)}
     new, corrections, undos, withdrawn = [], [], [], 0
     for label in incoming.labels:
-        earlier = known.get(_first_id(label))
+        earlier = known.get(first_id(label))
         if earlier is None:
             new.append(label)
         elif earlier.pair_id != label.pair_id:
@@ -42,7 +42,7 @@ def merge(ledger: Ledger, incoming: LabelSet) -> Merged:
             withdrawn += 1
         elif (earlier.choice, earlier.labeller) != (label.choice, label.labeller):
             undos.append(records.withdrawal(earlier.id))
-            corrections.append(dataclasses.replace(label, id=new_id(), corrects=_first_id(label)))
+            corrections.append(dataclasses.replace(label, id=new_id(), corrects=first_id(label)))
 
     def checked(pair: Pair) -> Pair:
         if ledger.holds_other(pair):

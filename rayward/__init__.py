@@ -8,6 +8,7 @@ from rayward_core.name_clashes import claim_names
 
 if TYPE_CHECKING:
     from labeling.teachers.function import compares
+    from rayward.own_labels import save_labels
     from rayward.results.policy import load_policy
     from rayward.results.reward import fit_reward, load_reward
     from rayward.runs.labels import load_labels
@@ -22,6 +23,7 @@ __all__ = [
     "load_policy",
     "load_reward",
     "resume",
+    "save_labels",
     "train",
 ]
 
@@ -33,6 +35,7 @@ _HOMES = {
     "load_reward": "rayward.results.reward",
     "fit_reward": "rayward.results.reward",
     "load_labels": "rayward.runs.labels",
+    "save_labels": "rayward.own_labels",
     "compares": "labeling.teachers.function",
 }
 

@@ -70,7 +70,9 @@ class Chunk:
 
     @classmethod
     def of(cls, arrays: Arrays) -> "Chunk":
-        return cls(join_frames("frames", arrays), arrays["actions"], arrays["rewards"], arrays["discounts"], arrays["ahead"])
+        return cls(
+            join_frames("frames", arrays), arrays["actions"], arrays["rewards"], arrays["discounts"], arrays["ahead"]
+        )
 
     def cut(self, first: int, end: int, stack: int) -> "Chunk":
         """The steps on the rows from `first` up to `end`, as a chunk of their own."""

@@ -5,10 +5,11 @@ import time
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, get_args
 
 import numpy as np
 
+from rayward_core.errors import BadInputError
 from rayward_core.weights import Weights
 
 Choice = Literal["first", "second", "tie", "skip"]
@@ -18,6 +19,14 @@ SECOND_PREFERRED: dict[Choice, float] = {"first": 0.0, "second": 1.0, "tie": 0.5
 
 DEMONSTRATION = "demonstration"
 """This is the selector of the pairs that have automatic labels."""
+
+
+def choice_of(given: Any) -> Choice:
+    """Takes a choice, its training target, or None for a skip."""
+    for choice in get_args(Choice):
+        if (given.strip().lower() == choice) if isinstance(given, str) else (given == SECOND_PREFERRED.get(choice)):
+            return choice
+    raise BadInputError(f'the choice {given!r:.40} should be "first" or 0, "second" or 1, "tie" or 0.5, or None')
 
 
 def new_id() -> str:

@@ -14,7 +14,11 @@ Loss = Callable[[Tensor, Tensor, float], Tensor]
 
 def preference(returns: Tensor, random_answers: float) -> Tensor:
     """The probability that the second segment is preferred, from undiscounted returns [..., 2]."""
-    return (1 - random_answers) * (returns[..., 1] - returns[..., 0]).sigmoid() + random_answers / 2
+    return with_random_answers((returns[..., 1] - returns[..., 0]).sigmoid(), random_answers)
+
+
+def with_random_answers(odds: Tensor, share: float) -> Tensor:
+    return (1 - share) * odds + share / 2
 
 
 def bradley_terry(returns: Tensor, second_preferred: Tensor, random_answers: float) -> Tensor:

@@ -27,7 +27,7 @@ class RewardPredictor:
     """Predicts 0 everywhere until it has weights."""
 
     def __init__(self, spec: TaskSpec, settings: RewardModelSettings) -> None:
-        self.spec, self._settings = spec, settings
+        self.spec, self.settings = spec, settings
         self._compute = compute.Compute.choose(spec)
         self.ensemble: RewardEnsemble = ENSEMBLES[settings.kind](spec, settings, self._compute.dtype).eval()
         self.version = 0
@@ -69,4 +69,4 @@ class RewardPredictor:
 
     def preferences(self, returns: np.ndarray) -> np.ndarray:
         """Turns returns [..., 2] into the probability that the teacher prefers the second."""
-        return preference(torch.from_numpy(returns), self._settings.random_answers).numpy()
+        return preference(torch.from_numpy(returns), self.settings.random_answers).numpy()

@@ -1,23 +1,27 @@
 """A learned reward, outside Ray."""
 
+import contextlib
 import copy
+import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, SupportsFloat
 
 import gymnasium
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
+from rich import progress
+from rich.console import Console
 
 from actors.spaces.leaves import Vector
 from actors.spaces.observations import History, Reader
+from rayward.results import reward_file
 from rayward.results.policy import Code, restored
+from rayward.runs.files import path_of
 from rayward.runs.labels import LabelledPair
 from rayward_core.errors import BadInputError
-from rayward_core.preferences import Comparison, Segment
-from rayward_core.specs import TaskSpec
-from reward_model.offline import fit_best
+from reward_model.offline import Segments, fit_best
 from reward_model.predictor import RewardPredictor
 
 Encode = Callable[[Any], np.ndarray]
@@ -45,21 +49,20 @@ class Reward:
         """The environment, paying this reward. Its own goes to `info["env_reward"]`."""
         return _Paying(env, copy.copy(self._reader), self._pay)
 
-    def preference(self, pairs: np.ndarray | list[LabelledPair]) -> np.ndarray:
+    def preference(self, pairs: np.ndarray | list[Any]) -> np.ndarray:
         """For each pair, the probability that the second is preferred.
 
-        `pairs` is an array as `fit_reward` takes it, or the list from `load_labels`.
+        `pairs` is as `fit_reward` takes it, or the list from `load_labels`.
         """
-        spec = self.predictor.spec
+        predictor = self.predictor
         if isinstance(pairs, list) and pairs and isinstance(pairs[0], LabelledPair):
-            segments = [segment for label in pairs for segment in label.segments]
+            returns = predictor.returns([segment for label in pairs for segment in label.segments])
         else:
-            array = _checked_pairs(pairs)
-            if spec != _spec_of(array):
-                raise BadInputError(f"pairs of {array.shape[3]} features don't fit a reward for {spec}")
-            segments = _segments_of(array)
-        returns = self.predictor.returns(segments)
-        return self.predictor.preferences(returns.reshape(len(returns), -1, 2)).mean(0)
+            given = _segments_of(pairs)
+            if predictor.spec != given.spec:
+                raise BadInputError(f"pairs of {given.spec.features} features don't fit a reward for {predictor.spec}")
+            returns = given.sums(given.rewards(predictor).T).T.numpy()
+        return predictor.preferences(returns.reshape(len(returns), -1, 2)).mean(0)
 
 
 class _Paying(gymnasium.Wrapper):
@@ -79,50 +82,59 @@ class _Paying(gymnasium.Wrapper):
         return observation, reward, terminated, truncated, info | {"env_reward": own}
 
 
+class FittedReward(Reward):
+    """It was fitted to arrays, and so needs no environment."""
+
+    def __init__(self, predictor: RewardPredictor) -> None:
+        features = Vector(gymnasium.spaces.Box(-np.inf, np.inf, predictor.spec.parts[0].shape), ())
+        reader = Reader(lambda observation, _: features.encode(features.read(observation), np)[0], History(1))
+        super().__init__(predictor, reader, lambda _: np.array(0, np.int32))
+
+    def save(self, file: str | os.PathLike[str]) -> None:
+        """Writes a file that `load_reward` reads."""
+        reward_file.write(file, self.predictor)
+
+
 def load_reward(run: str | os.PathLike[str], *, env: Code = None, encoder: Code = None) -> Reward:
-    """The reward ensemble of a run's latest checkpoint. The keywords are those of `load_policy`."""
+    """The reward of a run's latest checkpoint, or of a file from `save`. The keywords are those of `load_policy`."""
+    if path_of(run).is_file():
+        return FittedReward(reward_file.read(path_of(run)))
     with restored(run, "reward", env=env, encoder=encoder) as (config, task, weights):
         predictor = RewardPredictor(task.spec, config.reward_model)
         predictor.load(weights)
     return Reward(predictor, task.family.reader_for_users(task), task.actions.encode, config.env.action_repeat)
 
 
-def fit_reward(pairs: ArrayLike, choices: ArrayLike, seed: int = 0) -> Reward:
-    """Fits an ensemble to `pairs` [N, 2, steps, features] and `choices` [N]: 0 first, 1 second, 0.5 tie."""
-    array, targets = _checked_pairs(pairs), np.asarray(choices, np.float32)
-    if targets.shape != array.shape[:1] or not ((targets >= 0) & (targets <= 1)).all():
-        raise BadInputError(f"choices must be {len(array)} numbers: 0 (first), 1 (second) or 0.5 (tie)")
-    segments = _segments_of(array)
-    comparisons = [
-        Comparison(str(index), str(index), (segments[2 * index], segments[2 * index + 1]), float(target))
-        for index, target in enumerate(targets)
-    ]
-    # The fitter seeds torch, and the caller's own random numbers should go on as they would have.
+def fit_reward(pairs: Iterable[Any], choices: ArrayLike, seed: int = 0, *, quiet: bool = False) -> FittedReward:
+    """Fits `pairs`, each two segments [steps, features] of any length, to `choices`: 0 first, 1 second, 0.5 tie."""
+    segments = _segments_of(pairs)
+    answers = _answers_of(choices, len(segments.lengths) // 2)
+    track = functools.partial(progress.track, description="fitting", console=Console(stderr=True), disable=quiet)
+    # The caller's own random numbers should go on as they would have.
     with torch.random.fork_rng(devices=[]):
-        predictor = fit_best(_spec_of(array), comparisons, seed)
-    features = Vector(gymnasium.spaces.Box(-np.inf, np.inf, array.shape[3:]), ())
-    reader = Reader(lambda observation, _: features.encode(features.read(observation), np)[0], History(1))
-    return Reward(predictor, reader, lambda _: np.array(0, np.int32))
+        torch.manual_seed(seed)
+        return FittedReward(fit_best(segments, answers, track))
 
 
-def _checked_pairs(pairs: Any) -> np.ndarray:
+def _answers_of(choices: ArrayLike, count: int) -> torch.Tensor:
+    with contextlib.suppress(TypeError, ValueError):
+        answers = np.array(choices, np.float32)
+        if answers.shape == (count,) and ((answers >= 0) & (answers <= 1)).all():
+            return torch.from_numpy(answers)
+    raise BadInputError(f"choices must be {count} numbers: 0 (first), 1 (second) or 0.5 (tie)")
+
+
+def _segments_of(pairs: Any) -> Segments:
+    form = "pairs must have the shape [N, 2, steps, features], in which the steps may differ"
     try:
-        array = np.asarray(pairs, np.float32)
+        arrays = [np.asarray(segment, np.float32) for first, second in pairs for segment in (first, second)]
     except (TypeError, ValueError):
-        raise BadInputError("pairs must be one array of numbers, [N, 2, steps, features]") from None
-    if array.ndim != 4 or array.shape[1] != 2 or not array.size:
-        raise BadInputError(f"pairs must have the shape [N, 2, steps, features], not {list(array.shape)}")
-    if not np.isfinite(array).all():
+        raise BadInputError(form) from None
+    if not arrays:
+        raise BadInputError("there are no pairs")
+    for place, array in enumerate(arrays):
+        if array.ndim != 2 or not array.size or array.shape[1] != arrays[0].shape[1]:
+            raise BadInputError(f"{form}, but pair {place // 2} has a segment of {list(array.shape)}")
+    if not np.isfinite(steps := np.concatenate(arrays)).all():
         raise BadInputError("pairs hold NaN or infinity")
-    return array
-
-
-def _spec_of(pairs: np.ndarray) -> TaskSpec:
-    return TaskSpec.plain("vector", pairs.shape[3:], actions=1)
-
-
-def _segments_of(pairs: np.ndarray) -> list[Segment]:
-    """The last step is repeated as the frame that it led to, which no reward looks at."""
-    frames = np.concatenate([pairs, pairs[:, :, -1:]], axis=2)
-    actions = np.zeros(pairs.shape[2], np.int32)
-    return [Segment(steps, actions, terminated=False) for pair in frames for steps in pair]
+    return Segments(torch.from_numpy(steps), torch.tensor([len(array) for array in arrays]))

@@ -3,13 +3,14 @@
 import contextlib
 import dataclasses
 import os
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
 
-from labeling import archive, stats
+from labeling import archive, spreadsheet, stats
 from labeling.archive import LabelSet
 from labeling.merging import Merged, merge
 from labeling.store.ledger import Ledger
@@ -24,6 +25,7 @@ from rayward_core.preferences import Clip, Label, Segment
 from rayward_core.tasks import TaskRecord
 
 SQLITE = "sqlite"
+WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 
 
 def check_store(store: str) -> None:
@@ -77,6 +79,8 @@ def task_of(folder: RunFolder) -> TaskRecord:
 
 def read_labels(source: str | os.PathLike[str]) -> LabelSet:
     """The labels of a run, or of an export, zipped or not."""
+    if path_of(source).suffix.lower() == ".csv":
+        raise BadInputError(f"{source} has no segments; `rayward labels import` takes it as corrections to its own run")
     if not RunFolder(source).record.exists():
         return archive.read_archive(path_of(source))
     folder = RunFolder.open(source)
@@ -85,10 +89,10 @@ def read_labels(source: str | os.PathLike[str]) -> LabelSet:
 
 def export_labels(run: str, file: Path) -> int:
     folder, as_csv = RunFolder.open(run), file.suffix.lower() == ".csv"
-    output = Output.at(file, "labels export", archive.CSV_HEADER if as_csv else None)
+    output = Output.at(file, "labels export", spreadsheet.HEADER if as_csv else None)
     with contextlib.closing(reopen_ledger(folder)) as ledger, output.writing() as stream:
         if as_csv:
-            archive.write_csv(ledger, stream)
+            spreadsheet.write_csv(ledger, stream)
         else:
             archive.write_archive(dataclasses.replace(LabelSet.of(ledger), task=task_of(folder)), stream, output.mark)
         return len(ledger.labels)
@@ -98,6 +102,8 @@ def import_labels(run: str, file: Path, across_tasks: bool = False) -> tuple[Mer
     """Also returns what is not known of the labels' task."""
     folder = RunFolder.open(run)
     with folder.owned(), contextlib.closing(reopen_ledger(folder, to_write=True)) as ledger:
+        if _is_text(path_of(file)):
+            return spreadsheet.correct(ledger, path_of(file)), []
         incoming = read_labels(file)
         incoming.task.check_fits(task_of(folder), str(file), across_tasks)
         status = folder.read_status()
@@ -105,6 +111,13 @@ def import_labels(run: str, file: Path, across_tasks: bool = False) -> tuple[Mer
         folder.write_record(label_budget=(budget := status["label_budget"] + merged.new))
         folder.write_status(status | {"labels": len(ledger.labels), "label_budget": budget})
         return merged, incoming.task.doubts(str(file))
+
+
+def _is_text(path: Path) -> bool:
+    """A spreadsheet may have saved it under any name."""
+    if path.suffix.lower() in WORKBOOKS:
+        raise BadInputError(f"{path} is a workbook; save its sheet as CSV")
+    return path.is_file() and path.suffix.lower() != ".zip" and not zipfile.is_zipfile(path)
 
 
 def label_stats(run: str) -> dict[str, Any]:

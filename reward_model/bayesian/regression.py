@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from reward_model.losses import bradley_terry
+from reward_model.losses import bradley_terry, with_random_answers
 
 NEWTON_STEPS = 2
 STRIDES = torch.tensor([1, 0.5, 0.2, 0.05], dtype=torch.float64)
@@ -64,7 +64,7 @@ class SparseRegression:
     def _newton_step(self, differences: Tensor) -> None:
         leads, honest = differences @ self.weights, 1 - self._random_answers
         odds = leads.sigmoid().clamp(1e-9, 1 - 1e-9)
-        preferred = honest * odds + self._random_answers / 2
+        preferred = with_random_answers(odds, self._random_answers)
         sensitivity = honest * odds * (1 - odds)
         slopes = (self._answers - preferred) / (preferred * (1 - preferred)) * sensitivity
         roots = sensitivity.clamp(min=LEAST_CURVATURE).sqrt()

@@ -49,14 +49,19 @@ class NetworkEnsemble(RewardEnsemble):
         if self._action_width:
             seen = chosen[..., : self._action_width].to(features.dtype)
             features = torch.cat([features, seen.expand(members, -1, -1)], dim=2)
-        *hidden, last = self.layers
-        for layer in hidden:
-            features = functional.leaky_relu_(layer(features))
-        outputs = last(features.float())
+        outputs = self.dense(features)
         if not self._outputs:
             return outputs.squeeze(2)
         # The first output is shared, so what doesn't depend on the action is learned once.
         return outputs[..., 0] + (outputs[..., 1:] * chosen[..., -self._outputs :]).sum(2)
+
+    def dense(self, features: Tensor) -> Tensor:
+        """The dense layers' outputs [members, steps, outputs], for each member's own features or shared ones."""
+        *hidden, last = self.layers
+        features = features.expand(self._settings.members, -1, -1)
+        for layer in hidden:
+            features = functional.leaky_relu_(layer(features))
+        return last(features.float())
 
     def squared_weights(self) -> Tensor:
         """Returns each member's sum of squared weights, biases aside."""
