@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import cast
 
@@ -158,9 +158,9 @@ class Actor:
         return ActorReport(assignment.steps, episodes, len(candidates), predicted, failures), chunk, candidates
 
     def _play(self, rollouts: Sequence[Rollout], steps: int) -> list[Episode]:
-        def decide(indices: Iterable[int]) -> np.ndarray:
+        def decide(indices: np.ndarray, noise: np.ndarray) -> np.ndarray:
             stacks = np.array([rollouts[index].frames for index in indices])
-            return self._policy.sample(self._task.spec.joined(stacks), self._rng)
+            return self._policy.sample(self._task.spec.joined(stacks), noise, self._rng)
 
         episodes = []
         for left in range(steps, 0, -len(rollouts)):

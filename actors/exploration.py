@@ -1,6 +1,7 @@
 """Exploration that depends on no actor's identity, so it survives scaling."""
 
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -17,7 +18,11 @@ def scheduled_epsilon(settings: ActorSettings, step: int) -> float:
 
 
 class Explorer:
-    """A random action can be held for a heavy-tailed number of steps (Dabney et al. 2021), to build up momentum."""
+    """A random action can be held for a heavy-tailed number of steps (Dabney et al. 2021), to build up momentum.
+
+    A policy's own noise can persist too (Eberhard et al. 2023). Drawn anew at each of a body's short steps, it would
+    average out before it had moved a limb, and the agent would never meet another gait.
+    """
 
     def __init__(self, settings: ActorSettings, actions: Actions, rng: np.random.Generator) -> None:
         self._settings, self._actions, self._rng = settings, actions, rng
@@ -28,6 +33,7 @@ class Explorer:
         odds = self._holds**-2.0
         self._hold_odds = odds / odds.sum()
         self._strengths = np.array([self._strength() for _ in range(settings.envs)], np.float32)
+        self._noise = np.zeros((settings.envs, actions.numbers), np.float32)
 
     def _strength(self) -> float:
         """At full strength every episode of a body is the same brief spasm, and a teacher can't choose among them."""
@@ -47,10 +53,13 @@ class Explorer:
         elif self._settings.exploration == "ladder":
             self._epsilon = self._rungs
 
-    def act(self, envs: int, policy: Callable[[Iterable[int]], np.ndarray]) -> np.ndarray:
-        """Actions for the first `envs` environments. `policy` gets the indices of those that don't explore."""
+    def act(self, envs: int, policy: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
+        """Actions for the first `envs` environments. `policy` gets the indices that it decides for, and their noise."""
+        kept = self._settings.noise_persistence
+        fresh = self._rng.standard_normal(self._noise.shape, np.float32)
+        self._noise = kept * self._noise + math.sqrt(1 - kept**2) * fresh
         if self._leaves_it_to_policy:
-            return policy(range(envs))
+            return policy(np.arange(envs), self._noise[:envs])
         chances, random_actions, holds = next(self._plan)
         starting = (self._steps_left <= 0) & (chances < self._epsilon)
         if self._actions.continuous:
@@ -59,7 +68,7 @@ class Explorer:
         self._steps_left = np.where(starting, holds, self._steps_left) - 1
         actions, deciding = self._held[:envs].copy(), np.flatnonzero(self._steps_left[:envs] < 0)
         if len(deciding):
-            actions[deciding] = policy(deciding)
+            actions[deciding] = policy(deciding, self._noise[deciding])
         return actions
 
     def new_episode(self, env: int) -> None:

@@ -30,5 +30,5 @@ class NetworkPolicy:
     def __call__(self, observations: Arrays) -> np.ndarray:
         return self.network.distribution.mode(self.outputs(observations)).numpy()
 
-    def sample(self, observations: Arrays, rng: np.random.Generator) -> np.ndarray:
-        return self.network.distribution.sample(self.outputs(observations).numpy(), rng)
+    def sample(self, observations: Arrays, noise: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return self.network.distribution.sample(self.outputs(observations).numpy(), noise, rng)

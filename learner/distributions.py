@@ -18,7 +18,7 @@ class Categorical:
     def mode(self, outputs: Tensor) -> Tensor:
         return outputs.argmax(-1)
 
-    def sample(self, outputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def sample(self, outputs: np.ndarray, noise: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return (outputs + rng.gumbel(size=outputs.shape)).argmax(-1)
 
     def log_prob(self, outputs: Tensor, actions: Tensor) -> Tensor:
@@ -42,7 +42,7 @@ class Categorical:
 
 
 class Greedy(Categorical):
-    def sample(self, outputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def sample(self, outputs: np.ndarray, noise: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return outputs.argmax(1)
 
 
@@ -52,10 +52,9 @@ class Gaussian:
     def mode(self, outputs: Tensor) -> Tensor:
         return outputs.chunk(2, 1)[0].clamp(-1, 1)
 
-    def sample(self, outputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def sample(self, outputs: np.ndarray, noise: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         half = outputs.shape[1] // 2
-        means = outputs[:, :half]
-        return means + np.exp(outputs[:, half:]) * rng.standard_normal(means.shape, np.float32)
+        return outputs[:, :half] + np.exp(outputs[:, half:]) * noise
 
     def log_prob(self, outputs: Tensor, actions: Tensor) -> Tensor:
         means, log_stds = outputs.chunk(2, 1)
@@ -85,8 +84,7 @@ class SquashedGaussian:
     def mode(self, outputs: Tensor) -> Tensor:
         return outputs.chunk(2, 1)[0].tanh()
 
-    def sample(self, outputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        noise = rng.standard_normal((len(outputs), outputs.shape[1] // 2), np.float32)
+    def sample(self, outputs: np.ndarray, noise: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return self._unsquashed(torch.from_numpy(outputs), torch.from_numpy(noise))[0].tanh().numpy()
 
     def mismatch(self, outputs: Tensor, actions: Tensor) -> Tensor:

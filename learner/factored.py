@@ -38,10 +38,10 @@ class Factored:
         best = self._of_numbers.mode(numbers) if self._spec.numbers else numbers
         return self._join(best, self._one_hot(self._of_choices.mode(logits)))
 
-    def sample(self, outputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def sample(self, outputs: np.ndarray, noise: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         numbers, logits = (part.numpy() for part in self._split(torch.from_numpy(outputs)))
-        chosen = torch.from_numpy(self._of_choices.sample(logits, rng))
-        return self._join(torch.from_numpy(self._of_numbers.sample(numbers, rng)), self._one_hot(chosen)).numpy()
+        chosen = torch.from_numpy(self._of_choices.sample(logits, noise, rng))
+        return self._join(torch.from_numpy(self._of_numbers.sample(numbers, noise, rng)), self._one_hot(chosen)).numpy()
 
     def log_prob(self, outputs: Tensor, actions: Tensor) -> Tensor:
         (numbers, logits), (drawn, chosen) = self._split(outputs), self._split(actions, padding=0)

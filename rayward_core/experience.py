@@ -114,8 +114,8 @@ class Policy(Protocol):
     def __call__(self, observations: Arrays) -> np.ndarray:
         """The best action for each observation."""
 
-    def sample(self, observations: Arrays, rng: np.random.Generator) -> np.ndarray:
-        """Actions as the policy takes them in training. A deterministic policy gives its best."""
+    def sample(self, observations: Arrays, noise: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Actions as the policy takes them in training, given standard normal `noise` for their numbers."""
 
 
 class Scorer(Protocol):

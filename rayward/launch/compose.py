@@ -101,6 +101,8 @@ def _check_all_is_read(config: Config, usual: Config) -> None:
         ignored += ["pacer.samples_per_insert", *(name for name in schema.FIELDS if name.startswith("replay."))]
     if config.actors.exploration == "policy":
         ignored += ["actors.first_epsilon", "actors.final_epsilon", "actors.epsilon_steps"]
+    if config.algorithm_name != "sac":
+        ignored += ["actors.noise_persistence"]
     if config.learner.anchor_updates and not config.has_head_start:
         raise BadInputError("learner.anchor_updates has no effect without --policy-from or --demos")
     if config.reward_model.kind == "bayesian":
