@@ -21,6 +21,7 @@ from rayward_core.specs import TaskSpec
 from rayward_core.user_code import blaming
 from rayward_core.weights import State, Weights
 from rayward_nets.compute import Compute, Stateful, load, publish, restore, state_of
+from rayward_nets.inputs import Tensors
 
 CALIBRATION_ROWS = 2048
 Metric = Tensor | Callable[[], Tensor]
@@ -64,6 +65,16 @@ class Learner:
     def _is_first_look(self) -> bool:
         """Whether the inputs' scales are yet to be set."""
         return not (self.updates or self._has_head_start)
+
+    @property
+    def _slack(self) -> float:
+        return self._anchor.slack(self.updates) if self._anchor else 1
+
+    def _follow_inputs(self, observations: Tensors) -> None:
+        """New scales change what a policy does, so those of one that is anchored move slowly."""
+        if self._running_inputs:
+            counted = {name: rows[: math.ceil(self._slack * len(rows))] for name, rows in observations.items()}
+            self._running_inputs.follow(counted, self._is_first_look)
 
     def log(self, **metrics: Metric) -> None:
         """Each one's latest mean goes to the run's metrics. One that takes work to compute is given as a function."""

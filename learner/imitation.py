@@ -21,7 +21,7 @@ JITTER = 0.1
 """Vectors get this many standard deviations of noise, so that a clone finds its way back from a small slip."""
 CLONE_LOG_STD = math.log(0.25)
 """Demonstrations don't say how widely to explore around them."""
-LEAST_SLACK = 0.04
+LEAST_SLACK = 0.005
 
 
 def clone(policy: Any, demonstrations: Chunk, spec: TaskSpec, compute: Compute) -> None:
@@ -53,11 +53,14 @@ class Anchor:
         self.guide = copy.deepcopy(policy).requires_grad_(False)
         self.optimiser = Adam(policy.parameters())
 
+    def slack(self, update: int) -> float:
+        return min(1, max(LEAST_SLACK, (update / self._updates) ** 3))
+
     def pull(self, observations: Tensors, update: int, learning_rate: float, most_steps: int) -> None:
         """Takes steps towards the guide until the policy is within the slack, on these observations."""
         if update >= self._updates:
             return
-        slack, distribution = max(LEAST_SLACK, (update / self._updates) ** 2), self._policy.distribution
+        slack, distribution = self.slack(update), self._policy.distribution
         actions = distribution.mode(self.guide(observations))
         for _ in range(most_steps):
             outputs = self._policy(observations)

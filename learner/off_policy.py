@@ -64,15 +64,18 @@ class OffPolicyLearner(Learner, ABC):
         for minibatch in zip(split(seen, size), *columns, split(following, size), weights.split(size), strict=True):
             results.append(self.update(Minibatch(*minibatch), learning_rate))
             if self._anchor:
-                self._anchor.pull(minibatch[0], self.updates, learning_rate, PULLS_PER_UPDATE)
+                self._anchor.pull(minibatch[0], self.updates, self._policy_rate(learning_rate), PULLS_PER_UPDATE)
             self.updates += 1
         predictions, targets = ((torch.cat(column) * divisor).cpu() for column in zip(*results, strict=True))
         errors = Errors(batch.keys.copy(), (targets - predictions).abs().numpy())
         return self._report(predictions, targets), errors, self.weights()
 
+    def _policy_rate(self, learning_rate: float) -> float:
+        return learning_rate
+
     def _follow(self, observations: Tensors, returns: Tensor, discounts: Tensor) -> None:
         if self._running_inputs:
-            self._running_inputs.follow(observations, self._is_first_look)
+            self._follow_inputs(observations)
         elif self._inputs and self._is_first_look:
             self._inputs.calibrate(observations)
         if self._settings.scale_rewards:

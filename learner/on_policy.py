@@ -55,7 +55,7 @@ class OnPolicyLearner(Learner, ABC):
     def observe(self, *chunks: Chunk) -> tuple[LearnerReport, Weights]:
         """Takes the warm-up's steps, which only show the observations' range."""
         chunk = Chunk.join(chunks)
-        self._standardise(self._compute.tensors(self._spec.observations(chunk.frames, chunk.step_rows)))
+        self._follow_inputs(self._compute.tensors(self._spec.observations(chunk.frames, chunk.step_rows)))
         return LearnerReport(self.updates), self.weights()
 
     def learn(self, learning_rate: float, *chunks: Chunk) -> tuple[LearnerReport, Weights]:
@@ -76,15 +76,11 @@ class OnPolicyLearner(Learner, ABC):
         values, targets = self.update(round, learning_rate)
         self.updates += 1
         # Only now, so that the update saw the very policy that acted.
-        self._standardise(observations)
+        self._follow_inputs(observations)
         if self._anchor:
             _, some = next(shuffled_minibatches(observations, ANCHORED_ROWS, 1))
             self._anchor.pull(some, self.updates, learning_rate, PULLS_PER_ROUND)
         return self._report(values, targets), self.weights()
-
-    def _standardise(self, observations: Tensors) -> None:
-        if self._running_inputs:
-            self._running_inputs.follow(observations, self._is_first_look)
 
     def _scaled(self, rewards: Tensor) -> Tensor:
         """Rewards are never centred, which would change whether ending an episode is good."""

@@ -108,8 +108,12 @@ class SAC(OffPolicyLearner):
         self._critics_optimiser.minimise(loss, learning_rate)
         self.log(critic_loss=loss.detach(), critic_gradient_norm=self._critics_optimiser.gradient_norm)
         if self.updates % self._settings.policy_period == 0:
-            self._improve_policy(inputs, temperature, learning_rate)
+            self._improve_policy(inputs, temperature, self._policy_rate(learning_rate))
         return predictions.detach()[0], targets
+
+    def _policy_rate(self, learning_rate: float) -> float:
+        """An anchor holds only the best actions. Small steps keep the policy's spread and its features too."""
+        return self._slack * learning_rate
 
     def _draw(self, inputs: Tensors) -> tuple[Tensor, Tensor]:
         outputs = self.policy.outputs(inputs)

@@ -56,7 +56,7 @@ def defaults_for(task: Task, draft: Config, asked: Collection[str]) -> Layer:
         elif has_person:
             layer |= _for_a_person(layer | given)
         layer |= vectors.for_few_labels(task, layer, given) if has_vectors else {}
-    layer |= head_start.held_at_first(layer | given, rounds) if draft.has_head_start else {}
+    layer |= head_start.held_at_first(layer | given, rounds, task.episode_limit) if draft.has_head_start else {}
     return layer | {"learner.threads": min(layer["learner.threads"], os.cpu_count() or 1)}
 
 

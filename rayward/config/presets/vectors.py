@@ -21,6 +21,8 @@ SMALL_Q_TABLE = 20
 SECONDS_TO_A_FALL = (0.8, 2.0)
 """An agent must look this far ahead to mind a fall, and gains nothing by looking further."""
 LONGEST_RETURN_SECONDS = 0.08
+NOISE_SECONDS = 0.036
+"""A push has to last about this long to move a limb."""
 LONGEST_SEGMENT = 200
 LONGEST_CLIP_SECONDS = 6
 FITS = 50
@@ -74,6 +76,7 @@ def for_continuous_actions(task: Task, rounds: bool, usual: Layer) -> Layer:
     samples = (MOST_SAMPLES_WITH_FALLS if ends else MOST_SAMPLES) * min(1, 225 / (200 + task.spec.features))
     return layer | {
         "run.eval_episodes": 10,
+        "actors.noise_persistence": round(math.exp(-task.step_seconds / NOISE_SECONDS), 2),
         "actors.envs": 32 if steps >= MOST_STEPS_WITH_FALLS else 16,
         "learner.hidden": (128, 128),
         "pacer.warmup_steps": min(5000, steps // 15),
