@@ -27,7 +27,7 @@ FEWEST_EPOCHS, ENOUGH_EPOCHS, MOST_EPOCHS = 3, 15, 60
 FEWEST_UPDATES, MOST_UPDATES = 300, 4000
 BATCH_PAIRS = 32
 LEARNING_RATE = 1e-2
-PRIOR_WEIGHT = 1.0
+PRIOR_WEIGHT = 5.0
 """The squared weights count this much beside the sum of all labels' losses."""
 CALIBRATION_PAIRS = 1000
 Track = Callable[[range], Iterable[int]]
