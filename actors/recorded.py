@@ -93,7 +93,8 @@ def _rows(values: Any, space: spaces.Space) -> Sequence[Any]:
 
 def by_part(rows: Sequence[Any], space: spaces.Space) -> Any:
     """The reverse of `_rows`."""
-    return nested(space, ([at(row, path) for row in rows] for _, path in walk(space)))
+    columns = (([at(row, path) for row in rows], inner) for inner, path in walk(space))
+    return nested(space, (column if isinstance(inner, spaces.Text) else np.array(column) for column, inner in columns))
 
 
 def segments_of(stretch: Stretch, task: Task, length: int) -> Iterator[Segment]:

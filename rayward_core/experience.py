@@ -74,11 +74,12 @@ class Chunk:
             join_frames("frames", arrays), arrays["actions"], arrays["rewards"], arrays["discounts"], arrays["ahead"]
         )
 
-    def cut(self, first: int, end: int, stack: int) -> "Chunk":
-        """The steps on the rows from `first` up to `end`, as a chunk of their own."""
-        rows = np.arange(first - (stack - 1), end + 1)
-        columns = {name: getattr(self, name)[rows] for name in CHUNK_COLUMNS}
-        return Chunk(**columns | {"ahead": np.minimum(self.ahead[rows], end - rows).astype(np.int32) * (rows >= first)})
+    def select(self, steps: np.ndarray, stack: int) -> "Chunk":
+        """The steps on those rows, as a chunk in which each run of them is a stretch."""
+        runs = np.split(steps, np.flatnonzero(np.diff(steps) != 1) + 1)
+        rows = np.concatenate([np.arange(run[0] - stack + 1, run[-1] + 2) for run in runs])
+        ahead = np.concatenate([np.pad(np.arange(len(run), 0, -1, dtype=np.int32), (stack - 1, 1)) for run in runs])
+        return Chunk(self.frames[rows], self.actions[rows], self.rewards[rows], self.discounts[rows], ahead)
 
     @classmethod
     def join(cls, chunks: Sequence["Chunk"]) -> "Chunk":

@@ -32,6 +32,7 @@ class ReplayFlow(AgentFlow):
         shown = start.demonstrations
         # A step whose reward or outcome is unknown can be cloned, and no more.
         self._replayable = np.flatnonzero((shown.ahead > 0) & ~np.isnan(shown.rewards)) if shown else np.array([])
+        self._replayed = int(DEMONSTRATED_SHARE * job.first_step)
         self._next_shard = itertools.cycle(range(job.config.replay.shards))
 
     def sharing(self) -> dict[Worker, range]:
@@ -75,14 +76,13 @@ class ReplayFlow(AgentFlow):
 
     def _demonstrated(self, played: int) -> Chunk | None:
         """Some go along with every chunk, so replay always holds its share of them, whatever it evicts or loses."""
-        if not ((shown := self.start.demonstrations) and len(self._replayable)):
+        if not (self.start.demonstrations and len(self._replayable)):
             return None
-        wanted = math.ceil(DEMONSTRATED_SHARE * played)
-        length = min(wanted, self._config.actors.chunk_steps)
-        firsts = self._rng.choice(self._replayable, wanted // length)
-        ends = firsts + np.minimum(length, shown.ahead[firsts])
-        ends -= np.isnan(shown.rewards[ends - 1])
-        return Chunk.join([shown.cut(*rows, self._job.task.spec.stack) for rows in zip(firsts, ends, strict=True)])
+        places = self._replayed + np.arange(math.ceil(DEMONSTRATED_SHARE * played))
+        self._replayed += len(places)
+        return self.start.demonstrations.select(
+            self._replayable[places % len(self._replayable)], self._job.task.spec.stack
+        )
 
     def learn(self, grants: Grants) -> bool:
         counters, size = self._counters, self._config.learner.batch_size

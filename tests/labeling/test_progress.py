@@ -27,5 +27,5 @@ def test_an_agent_that_is_ahead_is_met_again_and_otherwise_they_take_turns():
 @pytest.mark.parametrize(
     ("standing", "kept"), [(Standing(0, 5), 20), (Standing(0, 4, 3), None), (Standing(2, 8), None)]
 )
-def test_only_a_clear_loss_to_a_trained_agent_brings_that_one_back(standing, kept):
-    assert clearly_better({20: standing, UNTRAINED: Standing(0, 9)}) == kept
+def test_only_a_clear_loss_to_an_earlier_agent_brings_that_one_back(standing, kept):
+    assert clearly_better({20: standing, UNTRAINED: Standing(9, 0)}) == kept

@@ -61,3 +61,24 @@ def test_it_is_far_better_on_non_linear_ones():
 def test_bad_arrays_are_refused(pairs, choices, cause):
     with pytest.raises(rayward.BadInputError, match=cause):
         rayward.fit_reward(pairs, choices)
+
+
+def test_segments_may_differ_in_length_and_the_reward_is_kept_in_a_file(tmp_path, capsys):
+    rng = np.random.default_rng(0)
+    pairs = [[rng.normal(size=(steps, 6)) for steps in rng.integers(1, 12, 2)] for _ in range(400)]
+    choices = np.array([(1 + linear(second)).sum() > (1 + linear(first)).sum() for first, second in pairs])
+    fitted = rayward.fit_reward(pairs[:200], choices[:200])
+    assert "100%" in capsys.readouterr().err
+    assert np.mean((fitted.preference(pairs[200:]) > 0.5) == choices[200:]) > 0.95
+    fitted.save(tmp_path / "reward.safetensors")
+    loaded = rayward.load_reward(tmp_path / "reward.safetensors")
+    np.testing.assert_array_equal(loaded.preference(pairs), fitted.preference(pairs))
+    assert loaded(np.zeros(6)) == fitted(np.zeros(6)) > 0
+    (tmp_path / "reward.pkl").write_bytes(b"\x80\x04N.")
+    with pytest.raises(rayward.BadInputError, match="neither a run folder nor a reward"):
+        rayward.load_reward(tmp_path / "reward.pkl")
+
+
+def test_one_pair_is_enough_to_lean_the_right_way():
+    pairs = np.float32([[[[0.0]], [[1.0]]]])
+    assert rayward.fit_reward(pairs, [1], quiet=True).preference(pairs) > 0.5

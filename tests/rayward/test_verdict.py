@@ -35,6 +35,8 @@ SOUND = verdict.Evidence(60, 55, 38, 45, matches(0, 500, 4, 0) + matches(0, 900,
         ({"matches": matches(0, 500, 8, 0)}, "doubtful", "not judged the last agent"),
         ({"matches": matches(0, 500, 9, 0) + matches(0, 900, 0, 3)}, "failed", "worse than the untrained"),
         ({"matches": SOUND.matches + matches(500, 900, 0, 4)}, "doubtful", "worse than that of step 500"),
+        ({"matches": matches(0, 500, 9, 0) + matches(0, 900, 0, 5), "kept_step": 0}, "failed", "keeps the earlier"),
+        ({"matches": matches(0, 900, 3, 3), "began_trained": True}, "failed", "no better than the one that it began"),
         ({"agreement": 0.05, "shared_pairs": 20}, "doubtful", "hardly agree"),
     ],
 )
@@ -46,6 +48,11 @@ def test_the_worst_finding_decides_and_comes_first(changes, level, reason):
 @pytest.mark.parametrize(("last", "level"), [([9, 8, 9], "good"), ([1, 2, 9], "doubtful"), ([2, 2, 1], "failed")])
 def test_a_run_on_its_own_reward_is_judged_by_its_returns(last, level):
     assert verdict.from_returns([1, 2, 3], last)["level"] == level
+
+
+@pytest.mark.parametrize(("last", "level"), [([9, 9, 9], "doubtful"), ([2, 2, 1], "failed")])
+def test_an_agent_that_began_at_the_top_has_failed_only_if_it_fell(last, level):
+    assert verdict.from_returns([9, 9, 9], last, has_head_start=True)["level"] == level
 
 
 SIDE = f"{sights.__file__}:Side"
