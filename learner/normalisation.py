@@ -7,7 +7,7 @@ from rayward_nets.inputs import Inputs, Tensors
 
 REMEMBERED_ROWS = 160_000
 """What replay gave longer ago than this fades from the statistics."""
-LEAST_PRESENCE = 1e-4
+LEAST_PRESENCE, SPARSE_PRESENCE = 1e-4, 0.9
 USUAL_VALUE = 4.0
 USUAL_SHARE = 0.95
 LONGEST_HORIZON = 1000
@@ -44,8 +44,8 @@ class Moments(nn.Module):
 class RunningInputs(nn.ModuleList):
     """It keeps a network's `inputs` standardised by the moments of each part.
 
-    If they may be `sparse`, a feature that is mostly 0 gets unit size where it isn't. At unit variance, dozens of rare
-    spikes, such as a body's contact forces, would drown the features that always matter.
+    If they may be `sparse`, the features that are often 0 get at most unit size together. At unit variance each,
+    dozens of spikes, such as a body's contact forces, would drown the features that always matter.
     """
 
     def __init__(self, inputs: Inputs, memory: float = float("inf"), sparse: bool = False) -> None:
@@ -73,7 +73,9 @@ class RunningInputs(nn.ModuleList):
                 variance = moments.variance
                 if presence := self._presence.get(name):
                     presence.add(observations[name] != 0)
-                    variance = variance / presence.mean.clamp(min=LEAST_PRESENCE)
+                    is_sparse = presence.mean < SPARSE_PRESENCE
+                    crowd = (presence.mean * is_sparse).sum().clamp(min=1).where(is_sparse, 1)
+                    variance = variance * crowd / presence.mean.clamp(min=LEAST_PRESENCE)
                 part.standardise_by(moments.mean, variance)
 
 
