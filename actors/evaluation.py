@@ -39,7 +39,7 @@ class _Game:
     def step(self, played: object) -> float | None:
         """Returns the reward, or None if the step failed."""
         try:
-            reward, terminated, truncated, unseen = self.instance.step(played)
+            reward, self.terminated, truncated, unseen = self.instance.step(played)
             self.frames = self._history.push(self._task.frame_of(self.instance))
         except Exception as error:
             self._failures += 1
@@ -49,7 +49,7 @@ class _Game:
             self._begin(other_seed(self._seed))
             return None
         self._steps, self._score, self._unseen = self._steps + 1, self._score + reward, self._unseen + unseen
-        if terminated or truncated or self._steps == MOST_STEPS:
+        if self.terminated or truncated or self._steps == MOST_STEPS:
             self.episode = Episode.ending_with(self.instance.info, self._score, self._steps, self._unseen)
         return reward
 
@@ -92,6 +92,8 @@ class Step(NamedTuple):
     frames: np.ndarray
     action: np.ndarray
     reward: float
+    next_frame: np.ndarray
+    terminated: bool
 
 
 def play(task: Task, instance: Instance, choose: Choose, seed: int) -> Iterator[Step]:
@@ -104,7 +106,7 @@ def play(task: Task, instance: Instance, choose: Choose, seed: int) -> Iterator[
         if (reward := game.step(task.actions.decode(actions)[0])) is None:
             given = []
         else:
-            yield Step(given, frames, actions[0], reward)
+            yield Step(given, frames, actions[0], reward, game.frames[-1], game.terminated)
 
 
 def first_steps(task: Task, choose: Choose, count: int) -> list[Step]:

@@ -28,6 +28,10 @@ BODIES = (
 HERE = Path(__file__).parent
 SHORT_PENDULUM = "Pendulum-v1 --steps 10000"
 TRPO = "Hopper-v5 --preset christiano --steps 2000000"
+HIGH_HOP = f"{HERE.parent}/examples/high_hop.py:hopper --teacher eye --labels 100"
+DEMOS = HERE / "demonstrators.py"
+WINDOW, WINDOW_DEMOS = "Meta-World/window-open --set run.eval_episodes=30", f"--demos {DEMOS}:open_window"
+TAUGHT = "--teacher oracle --labels 100"
 SUITES = {
     "classic": {
         "cartpole-oracle": "CartPole-v1 --teacher oracle --labels 200",
@@ -63,6 +67,16 @@ SUITES = {
         "minigrid": "MiniGrid-Empty-Random-6x6-v0 --teacher oracle",
         "robot": f"{HERE}/robot.py:Robot --teacher eye --labels 60",
     },
+    "head-start": {
+        "high-hop": f"{HIGH_HOP} --policy-from {{out}}/Hopper-eye-{{seed}}",
+        "high-hop-alone": f"{HIGH_HOP} --steps 350000",
+        "window-both": f"{WINDOW} {WINDOW_DEMOS} --teacher oracle --labels 200",
+        "window-cloned": f"{WINDOW} {WINDOW_DEMOS} --reward env --steps 1",
+        "window-taught": f"{WINDOW} --teacher oracle --labels 200 --steps 280000",
+        "button-both": f"Meta-World/button-press --demos {DEMOS}:press_button --teacher oracle --labels 200",
+        "mountaincar-demos": f"MountainCar-v0 --demos {DEMOS}:rock_car --set run.demo_episodes=5 {TAUGHT}",
+        "pendulum-poor": f"Pendulum-v1 --demos {DEMOS}:spin --teacher eye",
+    },
     "failures": {
         "cartpole-coin": f"CartPole-v1 --teacher {HERE}/coin.py:toss --labels 100 --steps 10000",
         "pendulum-coin": f"{SHORT_PENDULUM} --teacher {HERE}/coin.py:toss --labels 60",
@@ -87,7 +101,8 @@ def measure(name: str, arguments: str, seed: int, out: Path, inline: bool) -> No
     """Appends the result to results.csv, beside the run's folder."""
     run = out / f"{name}-{seed}"
     start = time.perf_counter()
-    command = [sys.executable, "-m", "rayward", "train", *arguments.split(), "--seed", str(seed), "--out", str(run)]
+    words = arguments.format(out=out, seed=seed).split()
+    command = [sys.executable, "-m", "rayward", "train", *words, "--seed", str(seed), "--out", str(run)]
     if inline:
         settings = run.with_suffix(".toml")
         out.mkdir(parents=True, exist_ok=True)
@@ -97,10 +112,10 @@ def measure(name: str, arguments: str, seed: int, out: Path, inline: bool) -> No
     seconds = time.perf_counter() - start
     summary = json.loads((run / "summary.json").read_text())
     row = [name, seed, round(summary["eval_return"], 2), round(seconds, 1), summary["env_steps"], summary["labels"]]
-    row.append(summary["verdict"]["level"])
+    row += [summary["verdict"]["level"], summary["success_rate"]]
     print(*row, flush=True)
     with (out / "results.csv").open("a", newline="") as file:
-        header = [] if file.tell() else [["name", "seed", "score", "seconds", "steps", "labels", "verdict"]]
+        header = [] if file.tell() else [["name", "seed", "score", "seconds", "steps", "labels", "verdict", "success"]]
         csv.writer(file).writerows([*header, row])
 
 

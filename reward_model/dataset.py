@@ -30,12 +30,14 @@ def sample_weights(settings: RewardModelSettings, seed: int, pair_id: str) -> np
     )
 
 
-def steps_of(segments: Sequence[Segment], stack: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The segments' frames end to end, the row of each step's newest frame, and each step's action."""
+def steps_of(segments: Sequence[Segment], stack: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The segments' frames end to end, and for each step its newest frame's row, its action, and if it terminated."""
     starts = np.cumsum([0, *(len(segment.frames) for segment in segments[:-1])]) + stack - 1
     rows = np.concatenate([start + np.arange(len(segment)) for start, segment in zip(starts, segments, strict=True)])
     frames = np.concatenate([segment.frames for segment in segments])
-    return frames, rows, np.concatenate([segment.actions for segment in segments])
+    ended = np.zeros(len(rows), bool)
+    ended[np.cumsum([len(segment) for segment in segments]) - 1] = [segment.terminated for segment in segments]
+    return frames, rows, np.concatenate([segment.actions for segment in segments]), ended
 
 
 @dataclass(frozen=True)

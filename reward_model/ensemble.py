@@ -20,7 +20,7 @@ class RewardEnsemble(nn.Module, ABC):
     def __init__(self, spec: TaskSpec, settings: RewardModelSettings, dtype: torch.dtype) -> None:
         super().__init__()
         self._spec, self._settings = spec, settings
-        self.inputs = Inputs(spec, dtype)
+        self.inputs = Inputs(settings.inputs_of(spec), dtype)
         self.register_buffer("centre", torch.zeros(settings.members, 1))
         self.register_buffer("gain", torch.zeros(settings.members, 1))
 

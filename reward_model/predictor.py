@@ -11,11 +11,13 @@ from rayward_core.preferences import Segment
 from rayward_core.specs import TaskSpec
 from rayward_core.weights import Weights
 from rayward_nets import compute
+from rayward_nets.inputs import Tensors
 from reward_model.bayesian.ensemble import BasisEnsemble
 from reward_model.dataset import steps_of
 from reward_model.ensemble import RewardEnsemble
 from reward_model.losses import preference
 from reward_model.network.ensemble import NetworkEnsemble
+from reward_model.outcomes import OUTCOME, outcomes
 from reward_model.settings import RewardModelSettings
 
 # Blocks this small keep their activations in the processor's cache.
@@ -37,25 +39,36 @@ class RewardPredictor:
             compute.load(self.ensemble, weights)
             self.version = weights.version
 
+    def observations(self, frames: np.ndarray, rows: np.ndarray, ended: np.ndarray | None) -> Tensors:
+        """What the ensemble sees of the steps that were taken on the observations ending at `frames[rows]`."""
+        seen = self.spec.observations(frames, rows)
+        if self.settings.sees_outcomes:
+            seen[OUTCOME] = outcomes(self.spec, frames, rows, ended)
+        return self._compute.tensors(seen)
+
     @torch.no_grad()
-    def raw(self, frames: np.ndarray, rows: np.ndarray, actions: np.ndarray) -> torch.Tensor:
-        """Gives each member's reward [members, steps] for `actions` on the observations ending at `frames[rows]`."""
+    def raw(
+        self, frames: np.ndarray, rows: np.ndarray, actions: np.ndarray, ended: np.ndarray | None = None
+    ) -> torch.Tensor:
+        """Gives each member's reward [members, steps]. With `ended`, the next row holds what each step led to."""
         size = PICTURE_BLOCK_STEPS if self.spec.has_pictures else BLOCK_STEPS
         blocks = []
         for start in range(0, len(rows), size):
-            observations = self.spec.observations(frames, rows[None, start : start + size])
-            blocks.append(
-                self.ensemble(self._compute.tensors(observations), torch.tensor(actions[None, start : start + size]))
-            )
+            block = slice(start, start + size)
+            seen = self.observations(frames, rows[block], None if ended is None else ended[block])
+            shared = {name: tensor[None] for name, tensor in seen.items()}
+            blocks.append(self.ensemble(shared, torch.tensor(actions[None, block])))
         return torch.cat(blocks, dim=1)
 
-    def rewards(self, frames: np.ndarray, rows: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        return self.ensemble.combine(self.raw(frames, rows, actions)).numpy()
+    def rewards(
+        self, frames: np.ndarray, rows: np.ndarray, actions: np.ndarray, ended: np.ndarray | None = None
+    ) -> np.ndarray:
+        return self.ensemble.combine(self.raw(frames, rows, actions, ended)).numpy()
 
     def score(self, chunk: Chunk) -> Chunk:
         rewards, rows = np.zeros(len(chunk), np.float32), chunk.step_rows
         if self.version:
-            rewards[rows] = self.rewards(chunk.frames, rows, chunk.actions[rows])
+            rewards[rows] = self.rewards(chunk.frames, rows, chunk.actions[rows], chunk.discounts[rows] == 0)
         return dataclasses.replace(chunk, rewards=rewards, reward_version=self.version)
 
     def raw_on(self, segments: Sequence[Segment]) -> torch.Tensor:

@@ -3,6 +3,7 @@ from typing import Literal
 
 from rayward_core.settings import setting
 from rayward_core.specs import TaskSpec
+from reward_model.outcomes import with_outcomes
 
 KNOT_QUANTILES = (0.2, 0.5, 0.8)
 RIDGES = 128
@@ -26,6 +27,9 @@ class RewardModelSettings:
     action_outputs: bool = setting(
         False, "Each discrete action has an output of its own, so that its worth can depend on the state."
     )
+    sees_outcomes: bool = setting(
+        False, "Bayesian, for vectors: it also sees whether each step terminated, and what it changed."
+    )
     random_answers: float = setting(0.1, "The share of answers assumed to be random.", ge=0, lt=1)
     loss: str = setting("bradley_terry", "The loss on each label: bradley_terry, or FILE.py:FUNCTION.")
     outlier_weight: float = setting(1.0, "The weight of a label whose loss stands out in its batch.", ge=0, le=1)
@@ -41,13 +45,16 @@ class RewardModelSettings:
     output_penalty: float = setting(0.01, "Weight of the mean squared predicted reward in the loss.", ge=0)
     scale: float = setting(1.0, "Root mean square of each member's rewards, as the agent gets them.", gt=0)
 
-    def basis_sizes(self, spec: TaskSpec) -> tuple[int, int]:
-        """The features that the Bayesian reward takes, and the functions that it makes of them."""
-        width = spec.features + spec.actions * self.sees_actions
+    def inputs_of(self, spec: TaskSpec) -> TaskSpec:
+        return with_outcomes(spec) if self.sees_outcomes else spec
+
+    def basis_sizes(self, spec: TaskSpec) -> tuple[int, int, int]:
+        """The features that the Bayesian reward takes, all the functions that it makes of them, and its products."""
+        width = self.inputs_of(spec).features + spec.actions * self.sees_actions
         products = spec.features * spec.choices * self.sees_actions * self.action_outputs
-        return width, 1 + (1 + len(KNOT_QUANTILES)) * width + RIDGES + products
+        return width, 1 + (1 + len(KNOT_QUANTILES)) * width + RIDGES + products, products
 
 
-_OF_BOTH_KINDS = ("kind", "members", "sees_actions", "action_outputs", "random_answers", "window", "scale")
-NETWORK_ONLY = tuple(field.name for field in fields(RewardModelSettings) if field.name not in _OF_BOTH_KINDS)
+_BAYESIAN = ("kind", "members", "sees_actions", "action_outputs", "sees_outcomes", "random_answers", "window", "scale")
+NETWORK_ONLY = tuple(field.name for field in fields(RewardModelSettings) if field.name not in _BAYESIAN)
 """To set one of these is to ask for a network."""

@@ -67,3 +67,9 @@ def test_comparing_methods(tmp_path):
     assert "labeling.selector=plug_ins.py:closest" in page
     assert [source[:15] for source in re.findall(r'(?:src|href)="(.*?)"', page)].count("data:image/webp") == 6
     assert "http" not in re.sub(r'"data:.*?"', "", page)
+
+
+def test_teaching_an_agent_something_else(tmp_path):
+    follow(SECTIONS[3], tmp_path)
+    assert read_json(tmp_path / "runs/high/summary.json")["labels"] == 12
+    assert read_json(tmp_path / "high-hops/data/metadata.json")["total_episodes"] == 2

@@ -8,7 +8,7 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
 from actors.cameras import Camera, StageCamera
-from actors.environments.family import Family, is_plain
+from actors.environments.family import Family, comes_from, is_plain
 from actors.environments.mujoco_drawing import (
     PICTURE_SIDE,
     RUNNING_HINT,
@@ -62,7 +62,7 @@ class MuJoCo(Family):
     @staticmethod
     def recognises(registration: EnvSpec | None, env: gymnasium.Env | None) -> bool:
         if env is None:
-            return str(registration and registration.entry_point).startswith(PACKAGE)
+            return comes_from(PACKAGE, registration, None)
         return _is_a(getattr(env.unwrapped, "mujoco_renderer", None), "mujoco_rendering", "MujocoRenderer")
 
     def make(self, render: bool, instance: int = 0) -> gymnasium.Env:

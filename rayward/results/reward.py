@@ -33,17 +33,23 @@ class Reward:
     def __init__(self, predictor: RewardPredictor, reader: Reader, encode: Encode, repeat: int = 1) -> None:
         self.predictor, self._reader, self._encode, self._repeat = predictor, reader, encode, repeat
 
-    def __call__(self, observation: Any, action: Any = None) -> float:
-        return self._pay(self._reader.push(observation), action)
+    def __call__(
+        self, observation: Any, action: Any = None, next_observation: Any = None, terminated: bool = False
+    ) -> float:
+        """The last two count for a run with reward_model.sees_outcomes. Without them the step changed nothing."""
+        frames = self._reader.push(observation)
+        following = None if next_observation is None else copy.copy(self._reader).push(next_observation)
+        return self._pay(frames, action, following, terminated)
 
     def reset(self) -> None:
         """Call it between episodes. A reward that stacks frames forgets them."""
         self._reader.reset()
 
-    def _pay(self, frames: np.ndarray, action: Any) -> float:
+    def _pay(self, frames: np.ndarray, action: Any, following: np.ndarray | None, terminated: bool) -> float:
         """The reward for a repeated action is spread over its steps."""
-        rewards = self.predictor.rewards(frames, np.array([len(frames) - 1]), self._encode(action)[None])
-        return float(rewards[0]) / self._repeat
+        rows, ended = np.array([len(frames) - 1]), None if following is None else np.array([bool(terminated)])
+        frames = frames if following is None else np.concatenate([frames, following[-1:]])
+        return float(self.predictor.rewards(frames, rows, self._encode(action)[None], ended)[0]) / self._repeat
 
     def wrap(self, env: gymnasium.Env) -> gymnasium.Env:
         """The environment, paying this reward. Its own goes to `info["env_reward"]`."""
@@ -78,7 +84,8 @@ class _Paying(gymnasium.Wrapper):
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         observation, own, terminated, truncated, info = self.env.step(action)
-        reward, self._seen = self._pay(self._seen, action), self._reader.push(observation)
+        before, self._seen = self._seen, self._reader.push(observation)
+        reward = self._pay(before, action, self._seen, terminated)
         return observation, reward, terminated, truncated, info | {"env_reward": own}
 
 

@@ -39,7 +39,7 @@ def of_policy(config: Config, spec: TaskSpec) -> Size:
 def of_reward(config: Config, spec: TaskSpec) -> Size:
     settings = config.reward_model
     if settings.kind == "bayesian":
-        width, functions = settings.basis_sizes(spec)
+        width, functions, _ = settings.basis_sizes(spec)
         weights = width * RIDGES + settings.members * functions
         return Size(weights, functions, weights)
     member = _of_network(spec, settings.convolutions, [*settings.hidden, 1], spec.actions * settings.sees_actions)

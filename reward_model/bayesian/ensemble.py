@@ -24,8 +24,8 @@ class BasisEnsemble(RewardEnsemble):
 
     def __init__(self, spec: TaskSpec, settings: RewardModelSettings, dtype: torch.dtype) -> None:
         super().__init__(spec, settings, dtype)
-        width, functions = settings.basis_sizes(spec)
-        self.width, self.products = width, functions - (1 + (1 + len(KNOT_QUANTILES)) * width + RIDGES)
+        width, functions, self.products = settings.basis_sizes(spec)
+        self.width = width
         self.register_buffer("knots", torch.zeros(len(KNOT_QUANTILES), width))
         self.register_buffer("directions", torch.randn(width, RIDGES))
         self.register_buffer("offsets", torch.randn(RIDGES))

@@ -82,8 +82,8 @@ class BayesianFitter(Fitter):
 
     def _read(self, segments: Sequence[Segment]) -> tuple[Tensor, Tensor]:
         """Fits the scales and knots to the segments. Returns the features of all their steps, and of a sample."""
-        frames, rows, actions = steps_of(segments, self._spec.stack)
-        observations = {name: torch.from_numpy(seen) for name, seen in self._spec.observations(frames, rows).items()}
+        frames, rows, actions, ended = steps_of(segments, self._spec.stack)
+        observations = self.predictor.observations(frames, rows, ended)
         self._ensemble.inputs.calibrate(observations)
         features = self._ensemble.features(observations, torch.from_numpy(actions))
         reference = features[self._rng.permutation(len(features))[:REFERENCE_STEPS]]
@@ -91,7 +91,7 @@ class BayesianFitter(Fitter):
         return features, reference
 
     def _prior(self) -> Prior:
-        width, observed = self._ensemble.width, self._spec.features
+        width, observed = self._ensemble.width, self._ensemble.inputs.spec.features
         line, curves = LINES_VARIANCE / width, CURVES_SHARE * LINES_VARIANCE
         variances = [CONSTANT_VARIANCE, *[line] * width, *[curves / width] * width, curves]
         # The agent sets its actions directly, so it exploits at once a weight that only noise has given them.

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from gymnasium import spaces
 from gymnasium.spaces import Discrete
 
 from actors.actor import Actor, Assignment
@@ -103,3 +104,11 @@ def test_random_actions_can_be_held():
     held, fresh = (explored(ActorSettings(longest_repeat=longest), 0) for longest in (100, 1))
     assert (np.diff(fresh, axis=0) == 0).mean() == pytest.approx(0.25, abs=0.02)
     assert (np.diff(held, axis=0) == 0).mean() > 0.6
+
+
+def test_persistent_noise_keeps_its_size():
+    settings = ActorSettings(envs=50, exploration="policy", noise_persistence=0.8)
+    explorer = Explorer(settings, actions_of(spaces.Box(-1, 1, (2,))), np.random.default_rng(0))
+    explorer.plan(300, 0, has_policy=True)
+    noise = np.array([explorer.act(50, lambda _, noise: noise) for _ in range(300)])[20:]
+    assert (noise.std(), (noise[1:] * noise[:-1]).mean()) == pytest.approx((1, 0.8), abs=0.05)

@@ -38,6 +38,11 @@ def test_the_reward_is_bayesian_unless_the_task_or_a_setting_needs_a_network(env
     assert compose(env, SCRIPTED | asked)[0].reward_model.kind == kind
 
 
+def test_a_bodys_noise_lasts_as_long_whatever_its_time_step():
+    hopper, cheetah = (compose(env, SCRIPTED)[0].actors.noise_persistence for env in ("Hopper-v5", "HalfCheetah-v5"))
+    assert hopper ** (0.05 / 0.008) == pytest.approx(cheetah, abs=0.01)
+
+
 @pytest.mark.parametrize(
     ("env", "asked", "cause"),
     [("Pendulum-v1", {"reward_model.l2": 0}, "no effect"), ("ALE/Pong-v5", {}, "no pictures")],

@@ -125,3 +125,23 @@ def test_the_weights_reach_the_posteriors_mode_with_fewer_labels_than_weights_or
     prior = weights[0] ** 2 / 0.5 + (weights[1:] ** 2).sum() / 1.2
     (slope,) = torch.autograd.grad(lead_losses(differences @ weights, answers, 0.1).sum() + prior / 2, weights)
     assert slope.abs().max() < 1e-4
+
+
+def test_with_outcomes_a_crash_is_no_reason_to_pay_for_hovering():
+    rng, settings = np.random.default_rng(0), RewardModelSettings("bayesian", 12, sees_outcomes=True)
+
+    def flight():
+        """Feature 0 should shrink, and feature 1 says whether an ending is a landing."""
+        ends, steps = rng.random() < 0.5, 10
+        frames = np.float32(
+            rng.normal(size=12) + rng.normal(size=(1 + steps - ends * rng.integers(5), 12)).cumsum(0) / 5
+        )
+        frames[-1, 1] *= rng.random() < 0.3
+        worth = abs(frames[0, 0]) - abs(frames[-1, 0]) + ends * (-3 if frames[-1, 1] else 3)
+        return Segment(frames, np.zeros(len(frames) - 1, np.int32), ends), worth
+
+    segments, worths = zip(*(flight() for _ in range(800)), strict=True)
+    pairs, answers = list(zip(segments[:600:2], segments[1:600:2], strict=True)), np.diff(worths)[:600:2] > 0
+    fits = [fitted(pairs, answers, one)[1].returns(segments[600:]).mean(0) for one in (settings, SETTINGS)]
+    with_them, without = (np.corrcoef(returns, worths[600:])[0, 1] for returns in fits)
+    assert with_them > 0.7 > 0.5 > without

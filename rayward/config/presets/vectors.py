@@ -28,6 +28,7 @@ LONGEST_CLIP_SECONDS = 6
 FITS = 50
 RECENT_SHARE = 1 / 30
 MOST_BAYESIAN_FEATURES = 512
+FEW_CHOICES, FEW_FEATURES, MOST_FEATURES_WITH_OUTCOMES = 6, 4, 16
 _SLOW_GAIT: Layer = {"replay.n_step": 12, "learner.target_mix": 0.2, "pacer.samples_per_insert": 24, "actors.envs": 16}
 _BAYESIAN: Layer = {
     "reward_model.kind": "bayesian",
@@ -107,6 +108,8 @@ def _foresight(task: Task) -> Layer:
 def for_few_labels(task: Task, usual: Layer, given: Layer) -> Layer:
     """Clips last a second or two, and show what the agent has only just begun to do. `given` is the user's."""
     layer = _BAYESIAN if _can_be_bayesian(task, given) else {}
+    if layer and _has_several_endings(task) and given.get("env.ending") != "hidden":
+        layer = layer | {"reward_model.sees_outcomes": True, "reward_model.action_outputs": bool(task.spec.choices)}
     if not task.spec.continuous:
         longest = min(round(LONGEST_CLIP_SECONDS / task.step_seconds), task.episode_limit // 2)
         layer = layer | {"labeling.segment_steps": min(usual["labeling.segment_steps"], max(1, longest))}
@@ -131,6 +134,13 @@ def for_few_labels(task: Task, usual: Layer, given: Layer) -> Layer:
     }
 
 
+def _has_several_endings(task: Task) -> bool:
+    """A small task or a body ends by falling. With a few controls and more to watch, an ending can be good or bad."""
+    spec, few = task.spec, FEW_ACTIONS if task.spec.continuous else FEW_CHOICES
+    is_plain = all(part.kind == "vector" for part in spec.parts) and spec.features <= MOST_FEATURES_WITH_OUTCOMES
+    return is_plain and task.random_episode.terminated and spec.actions <= few and spec.features > FEW_FEATURES
+
+
 def _can_be_bayesian(task: Task, given: Layer) -> bool:
     if "reward_model.kind" in given:
         return given["reward_model.kind"] == "bayesian"
@@ -139,4 +149,4 @@ def _can_be_bayesian(task: Task, given: Layer) -> bool:
     # Among many discrete actions the reward tends to depend on the action and the state together, as a network's can.
     spec = task.spec
     suits = spec.features * max(1, spec.choices) <= MOST_BAYESIAN_FEATURES if spec.continuous else _is_small(task)
-    return suits and all(part.kind == "vector" for part in task.spec.parts)
+    return (suits or _has_several_endings(task)) and all(part.kind == "vector" for part in task.spec.parts)

@@ -14,8 +14,9 @@ from rayward.results.policy import Policy
 from rayward.results.report.curves import label_across
 from rayward.results.report.groups import Record
 from rayward.runs.labels import reopen_ledger
+from rayward_core.preferences import Segment
 from rayward_core.specs import Arrays
-from reward_model.dataset import sample_weights
+from reward_model.dataset import sample_weights, steps_of
 from reward_model.predictor import RewardPredictor
 
 MOST_LABELS = 500
@@ -68,9 +69,10 @@ def _mean_rewards(policy: Policy, predictor: RewardPredictor, length: int, rando
         return task.random_actions(observations, rng) if rng.random() < random_share else policy.network(observations)
 
     def means(steps: list[Step]) -> tuple[float, float]:
-        _, stacks, actions, true = zip(*steps, strict=True)
-        rows = np.arange(1, len(steps) + 1) * task.spec.stack - 1
-        return float(np.mean(true)), predictor.rewards(np.concatenate(stacks), rows, np.array(actions)).mean()
+        frames = np.array([*steps[0].frames, *(step.next_frame for step in steps)])
+        segment = Segment(frames, np.array([step.action for step in steps]), steps[-1].terminated)
+        predicted = predictor.rewards(*steps_of([segment], task.spec.stack))
+        return float(np.mean([step.reward for step in steps])), predicted.mean()
 
     segments: list[list[Step]] = []
     with task.instances() as (instance,):
