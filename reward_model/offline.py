@@ -18,7 +18,9 @@ from reward_model.predictor import RewardPredictor
 from reward_model.settings import RewardModelSettings
 
 FOLDS = 8
-REFINEMENTS = 8
+REFINEMENTS, WIDE_REFINEMENTS = 8, 2
+WIDE = 1e9
+"""From so many multiplications for each of its steps, regression gets fewer of them."""
 HIDDEN = (64, 64)
 MOST_MEMBERS = 5
 WORK = 4.5e10
@@ -137,6 +139,6 @@ def _regress(differences: Tensor, answers: Tensor, noise: float) -> Tensor:
     unit = differences.square().mean().sqrt().clamp(min=1e-6)
     prior = Prior(torch.zeros(differences.shape[1], dtype=torch.int64), *differences.new_tensor([[16.0], [1.0]]))
     regression = SparseRegression(prior, answers.double(), noise)
-    for _ in range(REFINEMENTS):
+    for _ in range(REFINEMENTS if differences.numel() * min(differences.shape) < WIDE else WIDE_REFINEMENTS):
         regression.refine(differences / unit)
     return regression.weights / unit

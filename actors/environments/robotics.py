@@ -4,7 +4,7 @@ import contextlib
 import io
 import re
 import types
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
@@ -13,9 +13,6 @@ from actors.environments.family import comes_from, register_suite
 from actors.environments.mujoco import MuJoCo
 from actors.environments.mujoco_drawing import PICTURE_SIDE, choose_gl, drop_effects
 from actors.spaces.observations import holds_pictures
-
-if TYPE_CHECKING:
-    pass
 
 PACKAGE = "gymnasium_robotics"
 IDS = r"Fetch|Hand(Reach|Manipulate)|PointMaze|AntMaze|Adroit|FrankaKitchen"

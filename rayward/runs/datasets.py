@@ -102,20 +102,28 @@ def write(name: str | os.PathLike[str], task: Task, env: gymnasium.Env, episodes
     spec = env.spec if task.family.is_known and not task.settings.kwargs else None
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=folder) as scratch, blaming(f"saving {name}"):
-        spaces = env.observation_space, env.action_space
+        spaces = _storable(env.observation_space), env.action_space
         storage = MinariStorage.new(data := Path(scratch, DATA), *spaces, spec, jpeg_encoding=False)
-        storage.update_episodes(EpisodeBuffer(**_columns(episode, env)) for episode in episodes)
+        storage.update_episodes(EpisodeBuffer(**_columns(episode, *spaces)) for episode in episodes)
         about = {"dataset_id": dataset_id, "minari_version": minari.__version__, "description": MARK}
         storage.update_metadata(about | {TASK_KEY: dataclasses.asdict(task.record)})
         shutil.rmtree(folder / DATA, ignore_errors=True)
         data.replace(folder / DATA)
 
 
-def _columns(episode: Recorded, env: gymnasium.Env) -> dict[str, Any]:
+def _storable(space: gymnasium.Space) -> gymnasium.Space:
+    """Minari knows only Gymnasium's own spaces, so a key such as MiniGrid's mission is left out."""
+    if not isinstance(space, gymnasium.spaces.Dict):
+        return space
+    known = [(key, inner) for key, inner in space.items() if type(inner).__module__.startswith("gymnasium.")]
+    return gymnasium.spaces.Dict(known)
+
+
+def _columns(episode: Recorded, observation_space: gymnasium.Space, action_space: gymnasium.Space) -> dict[str, Any]:
     is_last = np.arange(len(episode.actions)) == len(episode.actions) - 1
     return {
-        "observations": by_part(episode.observations, env.observation_space),
-        "actions": by_part(episode.actions, env.action_space),
+        "observations": by_part(episode.observations, observation_space),
+        "actions": by_part(episode.actions, action_space),
         "rewards": episode.rewards,
         "terminations": is_last & episode.terminated,
         "truncations": is_last & (not episode.terminated),
