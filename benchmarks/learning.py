@@ -102,12 +102,8 @@ def measure(name: str, arguments: str, seed: int, out: Path, inline: bool) -> No
     run = out / f"{name}-{seed}"
     start = time.perf_counter()
     words = arguments.format(out=out, seed=seed).split()
-    command = [sys.executable, "-m", "rayward", "train", *words, "--seed", str(seed), "--out", str(run)]
-    if inline:
-        settings = run.with_suffix(".toml")
-        out.mkdir(parents=True, exist_ok=True)
-        settings.write_bytes(subprocess.check_output([*command, "--print-config"]))
-        command = [sys.executable, "-m", "tests.support.inline", str(settings), str(run)]
+    program = "tests.support.inline" if inline else "rayward"
+    command = [sys.executable, "-m", program, "train", *words, "--seed", str(seed), "--out", str(run)]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     seconds = time.perf_counter() - start
     summary = json.loads((run / "summary.json").read_text())

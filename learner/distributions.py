@@ -61,7 +61,9 @@ class Gaussian:
         return -(0.5 * ((actions - means) / log_stds.exp()).square() + log_stds + _LOG_ROOT_TWO_PI).sum(1)
 
     def mismatch(self, outputs: Tensor, actions: Tensor) -> Tensor:
-        return (outputs.chunk(2, 1)[0] - actions).square().sum(1)
+        """A mean beyond a bound gives the same action as the bound itself."""
+        gaps = outputs.chunk(2, 1)[0] - actions
+        return gaps.where((actions.abs() < 1) | (gaps * actions < 0), 0).square().sum(1)
 
     def entropy(self, outputs: Tensor) -> Tensor:
         return (outputs.chunk(2, 1)[1] + (0.5 + _LOG_ROOT_TWO_PI)).sum(1)

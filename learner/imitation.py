@@ -1,7 +1,9 @@
 """Teaching a policy another's actions: cloning demonstrations, and holding on to what it knew at the start."""
 
+import contextlib
 import copy
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -22,6 +24,7 @@ JITTER = 0.1
 CLONE_LOG_STD = math.log(0.25)
 """Demonstrations don't say how widely to explore around them."""
 LEAST_SLACK = 0.005
+MOST_PULLS = 3
 
 
 def clone(policy: Any, demonstrations: Chunk, spec: TaskSpec, compute: Compute) -> None:
@@ -56,13 +59,21 @@ class Anchor:
     def slack(self, update: int) -> float:
         return min(1, max(LEAST_SLACK, (update / self._updates) ** 3))
 
-    def pull(self, observations: Tensors, update: int, learning_rate: float, most_steps: int) -> None:
+    @contextlib.contextmanager
+    def damping(self, update: int) -> Iterator[None]:
+        """The policy keeps only the slack's share of what changes within, so that a few steps can pull it back."""
+        before = [parameter.detach().clone() for parameter in self.optimiser.parameters]
+        yield
+        for parameter, old in zip(self.optimiser.parameters, before, strict=True):
+            parameter.detach().lerp_(old, 1 - self.slack(update))
+
+    def pull(self, observations: Tensors, update: int, learning_rate: float) -> None:
         """Takes steps towards the guide until the policy is within the slack, on these observations."""
         if update >= self._updates:
             return
         slack, distribution = self.slack(update), self._policy.distribution
         actions = distribution.mode(self.guide(observations))
-        for _ in range(most_steps):
+        for _ in range(MOST_PULLS):
             outputs = self._policy(observations)
             if distance(distribution.mode(outputs.detach()), actions) <= slack:
                 return

@@ -18,7 +18,6 @@ from rayward_nets.compute import Compute, Stateful
 from rayward_nets.inputs import Tensors, split
 
 RENORMALISE_PERIOD = 16
-PULLS_PER_UPDATE = 3
 
 
 class Minibatch(NamedTuple):
@@ -64,7 +63,7 @@ class OffPolicyLearner(Learner, ABC):
         for minibatch in zip(split(seen, size), *columns, split(following, size), weights.split(size), strict=True):
             results.append(self.update(Minibatch(*minibatch), learning_rate))
             if self._anchor:
-                self._anchor.pull(minibatch[0], self.updates, self._policy_rate(learning_rate), PULLS_PER_UPDATE)
+                self._anchor.pull(minibatch[0], self.updates, self._policy_rate(learning_rate))
             self.updates += 1
         predictions, targets = ((torch.cat(column) * divisor).cpu() for column in zip(*results, strict=True))
         errors = Errors(batch.keys.copy(), (targets - predictions).abs().numpy())

@@ -1,5 +1,6 @@
 """What an on-policy learner does with a round of steps from one policy: normalise it, and estimate its advantages."""
 
+import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -19,7 +20,7 @@ from rayward_core.weights import Weights
 from rayward_nets.compute import Compute, Stateful
 from rayward_nets.inputs import Tensors
 
-ANCHORED_ROWS, PULLS_PER_ROUND = 512, 40
+ANCHORED_ROWS = 512
 LARGEST_VALUE = 10.0
 """What a typical reward at every step adds up to, once rewards are scaled."""
 
@@ -73,13 +74,14 @@ class OnPolicyLearner(Learner, ABC):
             tensor(last),
             self.policy.inputs(closing),
         )
-        values, targets = self.update(round, learning_rate)
+        with self._anchor.damping(self.updates) if self._anchor else contextlib.nullcontext():
+            values, targets = self.update(round, learning_rate)
         self.updates += 1
         # Only now, so that the update saw the very policy that acted.
         self._follow_inputs(observations)
         if self._anchor:
             _, some = next(shuffled_minibatches(observations, ANCHORED_ROWS, 1))
-            self._anchor.pull(some, self.updates, learning_rate, PULLS_PER_ROUND)
+            self._anchor.pull(some, self.updates, self._slack * learning_rate)
         return self._report(values, targets), self.weights()
 
     def _scaled(self, rewards: Tensor) -> Tensor:

@@ -20,7 +20,13 @@ set -e
 rayward() {
   if [ "$1" != train ]; then command rayward "$@"; return; fi
   case "$*" in *"--labels 0"* | *"--reward env"*) labels=;; *) labels="--labels 12";; esac
-  command rayward "$@" $labels --steps 2500 --set run.dashboard=false
+  # Ray is started for people and for a head start. The other runs save its twenty seconds.
+  case "$*" in
+    *--policy-from*) how=rayward;;
+    *--teacher* | *--reward* | *--labels-from*) how="python -m tests.support.inline";;
+    *) how=rayward;;
+  esac
+  command $how "$@" $labels --steps 2500 --set run.dashboard=false
 }
 """
 
@@ -38,6 +44,7 @@ def answer_what_is_asked(folder):
 def follow(section, folder):
     shutil.copytree(ROOT / "examples", folder / "examples")
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    environment["PYTHONPATH"] = str(ROOT)
     for language, code in re.findall(r"```(\w+)\n(.*?)```", section, flags=re.DOTALL):
         shell = ["bash", "-c", SHORTENING + code.replace("in 1 2 3", "in 1")]
         with subprocess.Popen(

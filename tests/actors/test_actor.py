@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
-from gymnasium import spaces
-from gymnasium.spaces import Discrete
+from gymnasium.spaces import Box, Discrete
 
 from actors.actor import Actor, Assignment
 from actors.exploration import LADDER, Explorer, scheduled_epsilon
@@ -84,7 +83,7 @@ def test_a_nan_that_would_be_trained_on_is_refused(name, cause):
 def explored(settings, global_step):
     explorer = Explorer(settings, actions_of(Discrete(4)), np.random.default_rng(0))
     explorer.plan(2000, global_step, has_policy=True)
-    return np.array([explorer.act(settings.envs, lambda envs: np.full(len(envs), -1)) for _ in range(2000)])
+    return np.array([explorer.act(settings.envs, lambda envs, _: np.full(len(envs), -1)) for _ in range(2000)])
 
 
 def test_epsilon_follows_the_global_step_even_in_a_new_actor():
@@ -108,7 +107,7 @@ def test_random_actions_can_be_held():
 
 def test_persistent_noise_keeps_its_size():
     settings = ActorSettings(envs=50, exploration="policy", noise_persistence=0.8)
-    explorer = Explorer(settings, actions_of(spaces.Box(-1, 1, (2,))), np.random.default_rng(0))
+    explorer = Explorer(settings, actions_of(Box(-1, 1, (2,))), np.random.default_rng(0))
     explorer.plan(300, 0, has_policy=True)
     noise = np.array([explorer.act(50, lambda _, noise: noise) for _ in range(300)])[20:]
     assert (noise.std(), (noise[1:] * noise[:-1]).mean()) == pytest.approx((1, 0.8), abs=0.05)

@@ -39,7 +39,7 @@ def worked_batch(rows, reward=1.0):
 @pytest.mark.parametrize("copies", [1, 8])
 def test_the_worked_update_however_often_the_entry_is_drawn(copies):
     learner = TabularQ(TWO_STATES, LearnerSettings(learning_rate=0.5, batch_size=copies), seed=0)
-    learner.q.table[:] = torch.tensor([[2.0, 77.0], [3.0, 4.0]])
+    learner.q.table.data[:] = torch.tensor([[2.0, 77.0], [3.0, 4.0]])
     _, errors, weights = learner.learn(worked_batch(copies), 0.5)
     assert errors.magnitudes == pytest.approx([2.6] * copies)
     assert weights.arrays["table"] == pytest.approx(np.array([[3.3, 77], [3, 4]]))

@@ -66,7 +66,7 @@ def test_a_run_is_sent_to_a_cluster_scaled_onto_a_new_node_outlives_a_dead_one_a
     (hold := tmp_path / "hold").touch()
     with running_cluster() as cluster:
         first_nodes = {cluster.add_node(), cluster.add_node()}
-        flags = ["--teacher", "teacher.py:upright", "--shards", 2, "--steps", 90_000, "--out", run, "--detach"]
+        flags = ["--teacher", "teacher.py:upright", "--shards", 2, "--steps", 70_000, "--out", run, "--detach"]
         started = command("train", "pole.py:make", *flags, "--address", cluster.address, cwd=project)
         assert started.returncode == 0, started.stderr
         # From here on the cluster has only what it was sent.
@@ -84,7 +84,7 @@ def test_a_run_is_sent_to_a_cluster_scaled_onto_a_new_node_outlives_a_dead_one_a
         assert rayward.load_labels(run)
 
         (victim,) = nodes_of(status := control.status(link), "learner")
-        assert status["env_steps"] < 70_000
+        assert status["env_steps"] < 55_000
         cluster.kill_node(victim)
         hold.unlink()
         eventually(lambda: processes.is_silent(link), seconds=180)
@@ -94,13 +94,13 @@ def test_a_run_is_sent_to_a_cluster_scaled_onto_a_new_node_outlives_a_dead_one_a
         shutil.move(tmp_path / "away", project)
 
         summary = read_json(run / "summary.json")
-        assert (summary["env_steps"], summary["labels"], len(rayward.load_labels(run))) == (90_000, 200, 200)
+        assert (summary["env_steps"], summary["labels"], len(rayward.load_labels(run))) == (70_000, 200, 200)
         assert (summary["restarts"] >= 1, [notice for notice in summary["notices"] if "copy" in notice]) == (True, [])
         check_score(summary, 300)
         assert "200 labels" in (run / "supervisor.log").read_text()
 
-        resumed = command("resume", run, "--steps", 92_000, "--address", cluster.address, cwd=project)
-        assert resumed.stdout.startswith("finished: 92,000"), resumed.stderr
+        resumed = command("resume", run, "--steps", 72_000, "--address", cluster.address, cwd=project)
+        assert resumed.stdout.startswith("finished: 72,000"), resumed.stderr
         assert read_json(run / "summary.json")["replay_transitions"] > 10_000
         check_score(read_json(run / "summary.json"), 300)
 

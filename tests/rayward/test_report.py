@@ -58,7 +58,9 @@ def test_a_frozen_model_that_is_exploited_is_flagged_and_the_same_task_with_labe
         "run.steps": 16_000,
         "pacer.samples_per_insert": 24,
     }
-    frozen = train_inline(f"{TASKS}:Throttle", tmp_path / "frozen", settings | {"labeling.upfront": 1})
+    # A line that is fitted to slow random play pays for speed without end.
+    naive = {"labeling.upfront": 1, "actors.longest_repeat": 1, "reward_model.hidden": []}
+    frozen = train_inline(f"{TASKS}:Throttle", tmp_path / "frozen", settings | naive)
     healthy = train_inline(f"{TASKS}:Throttle", tmp_path / "<i>healthy", settings)
     assert ("reward hacking" in frozen["notices"][0], healthy["notices"]) == (True, [])
     assert (frozen["verdict"]["level"], healthy["verdict"]["level"]) == ("doubtful", "good")

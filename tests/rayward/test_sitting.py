@@ -55,7 +55,7 @@ def test_two_people_teach_through_a_stop_correct_an_answer_get_a_verdict_and_go_
         state = teach(link, lambda state: "Your part is done" in (state["why_idle"] or ""))
         assert state["left"] > 8, "the budget has kept room for Ada"
         assert re.search(r"^Yes, .* foresaw \d+ of \d+ answers", state["foresight"])
-        assert re.search(r"beside the untrained agent .* \d+ better, \d+ worse", state["progress"])
+        assert re.search(r"beside the agent that the run began with, .* \d+ better, \d+ worse", state["progress"])
 
         eventually(lambda: client(link).get("api/history").json()["answers"][0]["disputed"])
         page.get_by_role("button", name="My answers").click()

@@ -1,7 +1,6 @@
 """A whole run in this process, which saves starting Ray where only the learning is in question."""
 
 import contextlib
-import sys
 import threading
 import time
 from collections import defaultdict, deque
@@ -9,8 +8,10 @@ from collections import defaultdict, deque
 import torch
 
 from labeling.desk import Desk
+from rayward import cli
 from rayward.launch import demonstrations, inheritance, preflight, resumption
 from rayward.launch.compose import compose
+from rayward.launch.launcher import Launcher
 from rayward.launch.new_run import create_run
 from rayward.runs.folder import RunFolder
 from rayward.runs.labels import open_ledger
@@ -97,4 +98,6 @@ def _run(job, folder):
 
 
 if __name__ == "__main__":
-    train_inline(*sys.argv[1:], {})
+    # This stands in for the command line, as in `python -m tests.support.inline train CartPole-v1 --out RUN`.
+    Launcher.start = lambda _, env, asked, out, invite: train_inline(env, out, asked)
+    cli.main()
