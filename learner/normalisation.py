@@ -7,7 +7,7 @@ from rayward_nets.inputs import Inputs, Tensors
 
 REMEMBERED_ROWS = 160_000
 """What replay gave longer ago than this fades from the statistics."""
-LEAST_PRESENCE, SPARSE_PRESENCE = 1e-4, 0.9
+LEAST_PRESENCE = 1e-4
 USUAL_VALUE = 4.0
 USUAL_SHARE = 0.95
 LONGEST_HORIZON = 1000
@@ -44,17 +44,17 @@ class Moments(nn.Module):
 class RunningInputs(nn.ModuleList):
     """It keeps a network's `inputs` standardised by the moments of each part.
 
-    If they may be `sparse`, the features that are often 0 get at most unit size together. At unit variance each,
-    dozens of spikes, such as a body's contact forces, would drown the features that always matter.
+    At unit variance, dozens of rare spikes, such as a body's contact forces, would drown the features that always
+    matter. So a feature's variance is made the share of the steps on which it isn't 0, to the `sparse_power`.
     """
 
-    def __init__(self, inputs: Inputs, memory: float = float("inf"), sparse: bool = False) -> None:
+    def __init__(self, inputs: Inputs, memory: float = float("inf"), sparse_power: int = 0) -> None:
         spec = inputs.spec
         moments = {part.name: Moments(part.stacked_shape(spec.stack), memory) for part in spec.parts}
-        vectors = [part for part in spec.parts if part.kind == "vector" and sparse]
+        vectors = [part for part in spec.parts if part.kind == "vector" and sparse_power]
         presence = {part.name: Moments(part.stacked_shape(spec.stack), memory) for part in vectors}
         super().__init__([*moments.values(), *presence.values()])
-        self._presence = presence
+        self._presence, self._sparse_power = presence, sparse_power
         self._by_name = {name: (moments[name], part) for name, part in inputs.by_name.items()}
 
     def adopt(self) -> None:
@@ -73,9 +73,7 @@ class RunningInputs(nn.ModuleList):
                 variance = moments.variance
                 if presence := self._presence.get(name):
                     presence.add(observations[name] != 0)
-                    is_sparse = presence.mean < SPARSE_PRESENCE
-                    crowd = (presence.mean * is_sparse).sum().clamp(min=1).where(is_sparse, 1)
-                    variance = variance * crowd / presence.mean.clamp(min=LEAST_PRESENCE)
+                    variance = variance / presence.mean.clamp(min=LEAST_PRESENCE) ** self._sparse_power
                 part.standardise_by(moments.mean, variance)
 
 

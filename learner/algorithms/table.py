@@ -14,7 +14,9 @@ class AlgorithmSettings:
         1.0, "How far a copy moves the target network; below 1 is Polyak averaging.", gt=0, le=1
     )
     follow_inputs: bool = setting(False, "DQN and SAC: standardise by replay all through the run, not only at first.")
-    sparse_inputs: bool = setting(False, "With follow_inputs: scale a feature by the steps on which it isn't 0.")
+    sparse_inputs: int = setting(
+        0, "With follow_inputs: shrink a feature that is often 0; 1 gives it unit size where it isn't.", ge=0, le=4
+    )
     unit_weights: bool = setting(False, "DQN and SAC: keep the weights before each layer norm at unit length.")
     optimiser: Literal["adam", "rmsprop"] = setting("adam", "DQN: fused Adam, or the centred RMSProp of Mnih et al.")
     loss: Literal["huber", "squared"] = setting("huber", "DQN: the loss on the TD error.")

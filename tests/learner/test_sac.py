@@ -4,9 +4,10 @@ import torch
 
 from actors.stretches import Stretch, pack
 from learner.algorithms.sac import SAC
-from learner.normalisation import USUAL_VALUE, Moments, ValueScale
+from learner.normalisation import USUAL_VALUE, Moments, RunningInputs, ValueScale
 from learner.settings import LearnerSettings
 from rayward_core.specs import WHOLE, TaskSpec
+from rayward_nets.inputs import Inputs
 from replay_server.settings import ReplaySettings
 from replay_server.shard import Shard
 
@@ -73,3 +74,11 @@ def test_the_value_scale_suits_dense_sparse_and_absent_rewards(returns, value):
     scale = ValueScale()
     scale.follow(torch.tensor(returns), torch.full((100,), 0.99))
     assert scale.divisor.item() * USUAL_VALUE == pytest.approx(value, rel=1e-4)
+
+
+@pytest.mark.parametrize(("power", "size"), [(0, 1), (1, 0.5), (3, 0.125)])
+def test_a_feature_that_is_mostly_0_is_shrunk_and_a_dense_one_is_not(power, size):
+    inputs = Inputs(TaskSpec.plain("vector", (2,), actions=1), torch.float32)
+    rows = torch.tensor([[1.0, 0], [2, 0], [3, 0], [4, 7]])
+    RunningInputs(inputs, sparse_power=power).follow({WHOLE: rows}, is_first_look=True)
+    assert (rows.std(0, correction=0) * inputs.parts[0].scale).tolist() == pytest.approx([1, size])

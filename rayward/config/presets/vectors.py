@@ -30,6 +30,14 @@ RECENT_SHARE = 1 / 30
 MOST_BAYESIAN_FEATURES = 512
 FEW_CHOICES, FEW_FEATURES, MOST_FEATURES_WITH_OUTCOMES = 6, 4, 16
 _SLOW_GAIT: Layer = {"replay.n_step": 12, "learner.target_mix": 0.2, "pacer.samples_per_insert": 24, "actors.envs": 16}
+MOST_ACTIONS_AT_FULL_RATE = 6
+_MANY_JOINTS: Layer = {
+    "learner.learning_rate": 1.5e-3,
+    "learner.decay_share": 0.9,
+    "learner.sparse_inputs": 3,
+    "replay.capacity": 300_000,
+}
+"""Such a body only stands while its step size is high, and its replay is full of standing."""
 _BAYESIAN: Layer = {
     "reward_model.kind": "bayesian",
     "reward_model.members": 12,
@@ -73,6 +81,7 @@ def for_continuous_actions(task: Task, rounds: bool, usual: Layer) -> Layer:
     layer |= {"reward_model.action_outputs": True} if task.spec.groups else {}
     if actions <= FEW_ACTIONS:
         return layer
+    layer |= _MANY_JOINTS if task.spec.numbers > MOST_ACTIONS_AT_FULL_RATE else {}
     # A run is to take minutes, and a second critic or wide observations make each update dearer.
     samples = (MOST_SAMPLES_WITH_FALLS if ends else MOST_SAMPLES) * min(1, 225 / (200 + task.spec.features))
     return layer | {
