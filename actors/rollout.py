@@ -29,7 +29,7 @@ class Rollout:
 
     def _reset(self, seed: int | None = None) -> np.ndarray:
         self._instance.restart(seed)
-        self._score, self._steps = 0.0, 0
+        self._score, self._steps, self._unseen = 0.0, 0, 0.0
         return self._task.frame_of(self._instance)
 
     def _begin_episode(self, seed: int | None = None) -> None:
@@ -58,7 +58,8 @@ class Rollout:
         frame, info = task.frame_of(instance), instance.info
         self._score += reward
         self._steps += 1
-        episode = Episode.ending_with(info, self._score, self._steps) if terminated or truncated else None
+        self._unseen += unseen
+        episode = Episode.ending_with(info, self._score, self._steps, self._unseen) if terminated or truncated else None
 
         if rules.clip_rewards:
             reward = float(np.sign(reward))

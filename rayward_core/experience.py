@@ -22,7 +22,11 @@ class Episode:
     info: dict[str, float] = field(default_factory=dict)
     """The numbers in its last step's info."""
     unseen: float = 0.0
-    """The part of the score that a teacher can't see. Only an evaluation counts it."""
+    """The part of the score that a teacher can't see."""
+
+    @property
+    def visible_score(self) -> float:
+        return self.score - self.unseen
 
     @classmethod
     def ending_with(cls, info: Mapping[Any, Any], score: float, steps: int, unseen: float = 0.0) -> "Episode":

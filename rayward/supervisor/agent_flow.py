@@ -120,7 +120,7 @@ class AgentFlow(ABC):
     def _note(self, report: ActorReport, candidates: Ref, orders: TeachingOrders) -> None:
         self.episodes.extend(report.episodes)
         room = RECENT_EPISODES - len(self.first_returns)
-        self.first_returns += [episode.score for episode in report.episodes[:room]]
+        self.first_returns += [episode.visible_score for episode in report.episodes[:room]]
         if report.failures:
             self.failures, self.last_failure = self.failures + len(report.failures), report.failures[-1]
         keys = dict.fromkeys([*self.info_keys, *(key for episode in report.episodes for key in episode.info)])

@@ -101,7 +101,7 @@ class Reporter:
             "episode_steps": episode_steps,
             "predicted_return": predicted * episode_steps if episode_steps and predicted is not None else None,
             "eval_return": _mean(episode.score for episode in self.evaluation),
-            "eval_visible_return": _mean(episode.score - episode.unseen for episode in self.evaluation)
+            "eval_visible_return": _mean(episode.visible_score for episode in self.evaluation)
             if self._config.env.unseen_rewards
             else None,
             "success_rate": success_rate(self.evaluation or episodes),

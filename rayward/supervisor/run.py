@@ -122,7 +122,7 @@ class Run:
         if not self._config.learns_reward:
             last = self._reporter.evaluation or agent.episodes
             return verdict.from_returns(
-                agent.first_returns, [episode.score for episode in last], self._config.has_head_start
+                agent.first_returns, [episode.visible_score for episode in last], self._config.has_head_start
             )
         if not self._teaching:
             return verdict.verdict_of(("doubtful", "The reward was frozen, and no teacher has judged the agent."))

@@ -97,3 +97,14 @@ def test_an_agent_that_collapses_at_the_end_gives_way_to_an_earlier_one(monkeypa
     assert (summary["eval_return"], summary["policy_step"] < 6000) == (20, True)
     assert rayward.load_policy(tmp_path / "run").evaluate(2) == [20, 20]
     assert "keeps the earlier one" in " ".join(summary["verdict"]["reasons"])
+
+
+def test_a_control_is_judged_by_the_part_of_the_reward_that_it_is_trained_on(tmp_path):
+    class Taxed(sights.Side):
+        def step(self, action):
+            observation, reward, *ends, _ = super().step(action)
+            return observation, -reward, *ends, {"tax": -2 * reward}
+
+    settings = {"run.reward": "visible", "env.unseen_rewards": ["tax"], "run.steps": 3000, "pacer.warmup_steps": 500}
+    summary = train_inline(Taxed, tmp_path, settings)
+    assert (summary["eval_return"], summary["eval_visible_return"], summary["verdict"]["level"]) == (-20, 20, "good")
