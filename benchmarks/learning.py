@@ -14,17 +14,8 @@ import time
 from pathlib import Path
 
 GAMES = ("BeamRider", "Breakout", "Enduro", "Qbert", "Seaquest", "SpaceInvaders")
-BODIES = (
-    "Hopper",
-    "Walker2d",
-    "Swimmer",
-    "HalfCheetah",
-    "Ant",
-    "Reacher",
-    "InvertedPendulum",
-    "InvertedDoublePendulum",
-    "Humanoid",
-)
+RUNNERS = ("Hopper", "Walker2d", "HalfCheetah")
+BODIES = (*RUNNERS, "Swimmer", "Ant", "Reacher", "InvertedPendulum", "InvertedDoublePendulum", "Humanoid")
 HERE = Path(__file__).parent
 SHORT_PENDULUM = "Pendulum-v1 --steps 10000"
 TRPO = "Hopper-v5 --preset christiano --steps 2000000"
@@ -54,7 +45,10 @@ SUITES = {
     },
     "trpo": {"trpo-env": f"{TRPO} --reward env", "trpo-oracle": f"{TRPO} --teacher oracle --labels 700"},
     "bodies-env": {f"{body}-env": f"{body}-v5 --reward env" for body in BODIES},
-    "bodies-eye": {f"{body}-eye": f"{body}-v5 --teacher eye" for body in BODIES},
+    "bodies-eye": {
+        f"{body}-eye": f"{body}-v5 --teacher eye --labels {300 if body in RUNNERS else 700}" for body in BODIES
+    },
+    "few-labels": {f"{body}-140": f"{body}-v5 --teacher eye --labels 140" for body in RUNNERS},
     "bodies-visible": {f"{body}-visible": f"{body}-v5 --reward visible" for body in BODIES},
     "suites": {
         "walker-walk": "dm_control/walker-walk --teacher oracle --labels 100",
