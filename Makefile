@@ -23,6 +23,9 @@ programs:
 	|| echo "Install $(PACKAGES), or the tests that need them are skipped."
 
 .venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 14))' \
+	|| { echo "Rayward needs Python 3.11 to 3.14, and $(PYTHON) is $$($(PYTHON) -V 2>&1). Try: make PYTHON=python3.12 $(MAKECMDGOALS)"; exit 1; }
+	@echo "Installing into .venv. On Linux the first time downloads about 3 GB, most of it torch's CUDA libraries."
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -c constraints.txt -e .
 	touch $@

@@ -110,7 +110,7 @@ class Instance:
             1 + self._failures_in_a_row * (not is_mishap),
             self._steps,
         )
-        is_refusal = isinstance(error, RaywardError) and error.__cause__ is None
+        is_refusal = isinstance(error, RaywardError) and isinstance(error.__cause__, ModuleNotFoundError | None)
         if is_refusal or self._failures_in_a_row >= MOST_FAILURES_IN_A_ROW:
             raise error
         self._failures.append(describe_error(error))

@@ -15,9 +15,8 @@ docker:
   container_name: rayward
   run_options: ["--env=RAY_AUTH_MODE=token"]
 
-# Made by: ray get-auth-token --generate
-file_mounts:
-  ~/.ray/auth_token: ~/.ray/auth_token
+# The launcher sends this machine's token to the nodes. Their ssh_user has the same uid as the image's user.
+auth_mode: token
 
 head_node_type: head
 available_node_types:

@@ -26,9 +26,16 @@ for node in "${nodes[@]:1}"; do
 done
 export RAY_AUTH_MODE=token
 joined() {
-  ray list nodes --address http://127.0.0.1:8265 --filter state=ALIVE --format json 2> /dev/null | grep -c '"node_id"'
+  ray list nodes --address http://127.0.0.1:8265 --filter state=ALIVE --limit 10000 --format json 2> /dev/null \
+    | grep -o '"node_id"' | wc -l
 }
-until [ "$(joined)" = "${#nodes[@]}" ]; do sleep 2; done
+until [ "$(joined)" = "${#nodes[@]}" ]; do
+  if [ "$(jobs -pr | wc -l)" != "${#nodes[@]}" ]; then
+    echo "Ray could not start on every node; the cause is above." >&2
+    exit 1
+  fi
+  sleep 2
+done
 
 rayward "$@" --address http://127.0.0.1:8265 &
 run=$!

@@ -80,6 +80,9 @@ class Learner:
         """Each one's latest mean goes to the run's metrics. One that takes work to compute is given as a function."""
         self._metrics |= metrics
 
+    def gpu_fault(self) -> str:
+        return self._compute.gpu_fault
+
     def weights(self) -> Weights:
         return publish(self._published, self.updates + 1)
 

@@ -76,6 +76,7 @@ Teacher = Annotated[
 Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="SECTION.KEY=VALUE", help="Any setting. Repeatable.")
 ]
+Pip = Annotated[list[str] | None, _option("With --address: a package for Ray to install. Repeatable.", "PACKAGE")]
 Detach = Annotated[bool, typer.Option("--detach", help="With --address: return once the run has started.")]
 
 
@@ -104,6 +105,7 @@ def train(
     ] = None,
     out: Annotated[Path | None, _option("The run folder. [default: a new one under runs/]", "RUN")] = None,
     address: Address = None,
+    pip: Pip = None,
     detach: Detach = False,
     store: Annotated[str | None, _option("Keep the labels in Redis too.", "redis://...")] = None,
     device: Annotated[str | None, _option("The learner's: auto, cpu, cuda or cuda:N.", "D")] = None,
@@ -124,7 +126,7 @@ def train(
     if print_config:
         print(schema.to_toml(new_run.public(compose.compose(env, asked)[0])), end="")
     else:
-        _see_through(lambda: Launcher(address, detach, quiet=False).start(env, asked, out, invite or []))
+        _see_through(lambda: Launcher(address, detach, quiet=False, pip=pip or ()).start(env, asked, out, invite or []))
 
 
 def _asked(context: typer.Context) -> dict[str, Any]:
@@ -170,6 +172,7 @@ def resume(
     labels: Annotated[int | None, _count("The new total of answers. For a finished run it brings more steps.")] = None,
     actors: Actors = None,
     address: Address = None,
+    pip: Pip = None,
     detach: Detach = False,
     host: Host = None,
     port: Port = None,
@@ -182,7 +185,7 @@ def resume(
     from rayward.launch.launcher import Launcher
 
     changes = layer_from_flags({"steps": steps, "labels": labels, "actors": actors, "host": host, "port": port})
-    _see_through(lambda: Launcher(address, detach, quiet=False).resume(run, changes))
+    _see_through(lambda: Launcher(address, detach, quiet=False, pip=pip or ()).resume(run, changes))
 
 
 def _see_through(launch: Callable[[], Status]) -> None:

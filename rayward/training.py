@@ -20,6 +20,7 @@ def train(
     callback: Callback | None = None,
     invite: Sequence[str] = (),
     address: str | None = None,
+    pip: Sequence[str] = (),
     detach: bool = False,
     quiet: bool = False,
     **flags: Any,
@@ -35,7 +36,7 @@ def train(
     saved and KeyboardInterrupt is raised.
     """
     asked = layer_from_flags(flags) | schema.flatten(settings or {})
-    return Launcher(address, detach, quiet, callback).start(env, asked, out, invite)
+    return Launcher(address, detach, quiet, callback, pip).start(env, asked, out, invite)
 
 
 def resume(
@@ -46,6 +47,7 @@ def resume(
     actors: int | None = None,
     callback: Callback | None = None,
     address: str | None = None,
+    pip: Sequence[str] = (),
     detach: bool = False,
     quiet: bool = False,
     **objects: Code,
@@ -55,4 +57,4 @@ def resume(
     `objects` gives again what the run had as Python objects: env, teacher, selector, loss and encoder.
     """
     changes = layer_from_flags({"steps": steps, "labels": labels, "actors": actors})
-    return Launcher(address, detach, quiet, callback).resume(run, changes, **objects)
+    return Launcher(address, detach, quiet, callback, pip).resume(run, changes, **objects)

@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -22,17 +22,22 @@ warnings.filterwarnings("ignore", "The given NumPy array is not writable")
 class Compute:
     device: torch.device
     dtype: torch.dtype
+    gpu_fault: str = ""
+    """Why `auto` has passed over a GPU."""
 
     @classmethod
     def choose(cls, spec: TaskSpec, device: str = "cpu", precision: str = "auto", wide: bool = False) -> "Compute":
         """For images `auto` is a GPU and bf16 where there are such. Other networks gain from bf16 only if `wide`."""
-        if device == "auto":
-            device = "cuda" if spec.has_pictures and torch.cuda.is_available() else "cpu"
-        if not re.fullmatch(r"cpu|cuda(:\d+)?", device):
+        if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
             raise unknown("device", device, ["auto", "cpu", "cuda"])
+        if device == "auto":
+            has_gpu = spec.has_pictures and torch.cuda.device_count()
+            if has_gpu and (fault := _fault_of(torch.device("cuda"))):
+                return replace(cls.choose(spec, "cpu", precision, wide), gpu_fault=fault)
+            device = "cuda" if has_gpu else "cpu"
         place = torch.device(device)
-        if place.type == "cuda" and (place.index or 0) >= torch.cuda.device_count():
-            raise BadInputError(f"device {device!r} was asked for, but torch sees {torch.cuda.device_count()} GPUs")
+        if place.type == "cuda" and (fault := _fault_of(place)):
+            raise BadInputError(f"device {device!r} was asked for, but {fault}")
         reduced = precision == "bf16" or (precision == "auto" and _has_bf16(place))
         return cls(place, torch.bfloat16 if reduced and (wide or spec.has_pictures) else torch.float32)
 
@@ -42,6 +47,18 @@ class Compute:
 
     def tensors(self, arrays: Arrays) -> dict[str, Tensor]:
         return {name: self.tensor(array) for name, array in arrays.items()}
+
+
+def _fault_of(gpu: torch.device) -> str:
+    """Only a trial tells: torch also counts cards that it has no kernels for, and those whose driver is too old."""
+    if (gpu.index or 0) >= torch.cuda.device_count():
+        return f"torch sees {torch.cuda.device_count()} GPUs"
+    try:
+        ones = torch.ones(1, 1, 8, 8, device=gpu)
+        nn.functional.conv2d(ones @ ones, ones).item()
+    except (RuntimeError, AssertionError) as error:
+        return f"torch can't run on the GPU: {str(error).strip().splitlines()[0]}"
+    return ""
 
 
 def _has_bf16(device: torch.device) -> bool:

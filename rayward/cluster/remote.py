@@ -3,12 +3,10 @@
 import contextlib
 import ipaddress
 import re
-import tempfile
 import time
 from dataclasses import replace
-from pathlib import Path
 
-from rayward.cluster import bundle
+from rayward.cluster.bundle import bundle
 from rayward.cluster.jobs import POLL_SECONDS, Cluster
 from rayward.runs import transfer
 from rayward.runs.folder import RunFolder
@@ -20,7 +18,6 @@ from rayward.supervisor.surroundings import ROLE_DEFAULTS, ROLE_VARIABLES
 from rayward_core.errors import RaywardError
 
 REFRESH_SECONDS = 0.5
-REACH_SECONDS = 5
 
 
 def _is_loopback(host: str) -> bool:
@@ -30,52 +27,53 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _within_reach(job: Job, cluster: Cluster) -> Job:
-    """The user has to reach the head's page. config.toml isn't told, so at home the run keeps to loopback."""
-    if _is_loopback(cluster.host) or not _is_loopback(job.config.labeling.host):
-        return job
-    return replace(job, config=replace(job.config, labeling=replace(job.config.labeling, host="0.0.0.0")))
+def _adapted(job: Job, cluster: Cluster) -> Job:
+    """config.toml isn't told, so at home the run keeps to loopback and to its own card."""
+    labeling, learner = job.config.labeling, job.config.learner
+    if _is_loopback(labeling.host) and not _is_loopback(cluster.host):
+        labeling = replace(labeling, host="0.0.0.0")
+    if learner.device.startswith("cuda:"):
+        learner = replace(learner, device="cuda")
+    return replace(job, config=replace(job.config, labeling=labeling, learner=learner))
 
 
-def _link(cluster: Cluster, job: str, folder: RunFolder) -> str:
-    return links.owner_link(cluster.host, cluster.port_of(job), folder.read_record()["token"])
+def _link(cluster: Cluster, job: str, folder: RunFolder, listener: str = "page") -> str:
+    return links.owner_link(cluster.host, cluster.port_of(job, listener), folder.read_record()["token"])
 
 
 def submit(cluster: Cluster, job: Job, folder: RunFolder) -> None:
     """Returns once the run answers at its link."""
     name = re.sub(r"[^\w.-]+", "-", f"{folder.path.name}-{folder.read_record()['id'][:8]}", flags=re.ASCII)
-    job = _within_reach(job, cluster)
-    labeling = job.config.labeling
+    if job.config.learner.device.startswith("cuda:"):
+        notice = f"On a cluster Ray picks the learner's GPU, so {job.config.learner.device} stands for any."
+        folder.write_status((status := folder.read_status()) | {"notices": [*status["notices"], notice]})
+    job = _adapted(job, cluster)
     try:
-        with tempfile.TemporaryDirectory() as scratch:
-            bundle.add_rayward(Path(scratch))
-            bundle.add_job(Path(scratch), job)
-            transfer.copy_run(folder, Path(scratch, "run"))
-            job_id = cluster.submit(Path(scratch), ROLE_DEFAULTS | ROLE_VARIABLES, "train", name)
-        place = {"address": cluster.address, "job": job_id, "name": name, "host": labeling.host, "port": labeling.port}
-        folder.write_record(cluster=place)
+        with bundle(job, folder) as archive:
+            job_id = cluster.submit(archive, ROLE_DEFAULTS | ROLE_VARIABLES, "train", name)
+        _send_folder(cluster, job_id, folder)
+        # Any sooner, a fetch could bring home what an earlier stay has left on the cluster.
+        place = {"address": cluster.address, "job": job_id, "name": name, "pip": cluster.pip}
+        folder.write_record(cluster=place | {"host": job.config.labeling.host, "port": job.config.labeling.port})
         folder.write_record(url=_link(cluster, job_id, folder))
-        _check_reach(cluster, job_id, folder)
     except RaywardError as error:
         folder.write_record(cluster=None)
         folder.write_status(failed(folder.read_status(), str(error)))
         raise
 
 
-def _check_reach(cluster: Cluster, job: str, folder: RunFolder) -> None:
-    deadline, link = time.monotonic() + REACH_SECONDS, folder.read_record()["url"]
-    while not cluster.has_ended(job):
+def _send_folder(cluster: Cluster, job: str, folder: RunFolder) -> None:
+    with contextlib.ExitStack() as on_failure:
+        on_failure.callback(cluster.stop, job)
+        link = _link(cluster, job, folder, "inbox")
         try:
-            client.request(link, "status")
-            return
-        except client.UnreachableError:
-            if time.monotonic() > deadline and "status" not in cluster.reports(job):
-                cluster.stop(job)
-                raise RaywardError(
-                    f"the run listens at {link.rsplit('/', 2)[0]}, which this machine can't reach: "
-                    "open or forward a port to the head, and give it as --port"
-                ) from None
-        time.sleep(POLL_SECONDS)
+            client.request(link, "folder", transfer.packed(folder))
+        except client.UnreachableError as error:
+            raise RaywardError(
+                f"the run listens at {link.rsplit('/', 2)[0]}, which this machine can't reach: "
+                "open or forward a port to the head, and give it as --port"
+            ) from error
+        on_failure.pop_all()
 
 
 def last_status(folder: RunFolder) -> Status:
@@ -138,7 +136,7 @@ def fetch(folder: RunFolder, address: str | None = None) -> None:
         record = folder.read_record()
         if not (place := record.get("cluster")):
             return
-        cluster = Cluster(address or place["address"])
+        cluster = Cluster(address or place["address"], place.get("pip", ()))
         ended = cluster.has_ended(place["job"])
         link = _hand_over(cluster, place, folder) if ended else record["url"]
         try:
@@ -158,7 +156,6 @@ def fetch(folder: RunFolder, address: str | None = None) -> None:
 
 def _hand_over(cluster: Cluster, place: dict[str, str], folder: RunFolder) -> str:
     """The link of a short job that serves the run's folder."""
-    with tempfile.TemporaryDirectory() as scratch:
-        bundle.add_rayward(Path(scratch))
-        job = cluster.submit(Path(scratch), ROLE_VARIABLES, "fetch", place["name"], place["host"], str(place["port"]))
+    with bundle() as archive:
+        job = cluster.submit(archive, ROLE_VARIABLES, "fetch", place["name"], place["host"], str(place["port"]))
     return _link(cluster, job, folder)

@@ -45,7 +45,9 @@ class Stopped(KeyboardInterrupt):
 
 
 class Launcher:
-    def __init__(self, address: str | None, detach: bool, quiet: bool, callback: Callback | None = None) -> None:
+    def __init__(
+        self, address: str | None, detach: bool, quiet: bool, callback: Callback | None = None, pip: Sequence[str] = ()
+    ) -> None:
         self._started, self._detach, self._quiet, self._callback = time.time(), detach, quiet, callback
         if callback is not None and (detach or not callable(callback)):
             raise BadInputError("callback is a function that takes the metrics, for a run that isn't detached")
@@ -54,9 +56,9 @@ class Launcher:
             # Imported late, because Ray takes a second to load.
             from rayward.cluster import jobs
 
-            self._cluster = jobs.Cluster(address)
-        elif detach:
-            raise BadInputError("--detach is for a run on a cluster, with --address")
+            self._cluster = jobs.Cluster(address, pip)
+        elif detach or pip:
+            raise BadInputError(f"--{'detach' if detach else 'pip'} is for a run on a cluster, with --address")
 
     def start(self, env: Any, asked: Layer, out: PathLike | None, invite: Sequence[str]) -> Status:
         config, task = compose(env, asked)
@@ -72,7 +74,9 @@ class Launcher:
 
     def resume(self, run: PathLike, changes: Layer, **given: Any) -> Status:
         for keyword in given.keys() - objects.KEYWORDS.keys():
-            raise unknown("argument", keyword, [*objects.KEYWORDS, "steps", "labels", "actors", "callback", "address"])
+            raise unknown(
+                "argument", keyword, [*objects.KEYWORDS, "steps", "labels", "actors", "callback", "address", "pip"]
+            )
         folder = RunFolder.open(run)
         changes = changes | objects.layer_of(folder, dict.fromkeys(objects.KEYWORDS) | given, "resume")
         if folder.is_on_cluster:
@@ -97,9 +101,11 @@ class Launcher:
 
     def _checked(self, job: Job) -> Job:
         if self._cluster:
-            from rayward.cluster.bundle import user_files
+            from rayward.cluster.bundle import bundle
 
-            user_files(job)
+            # What is too large to send is refused before the run has a folder, or has its folder changed.
+            with bundle(job):
+                pass
         else:
             preflight.check_machine(job)
         return job

@@ -27,12 +27,14 @@ def is_link(run: str) -> bool:
 
 
 @contextlib.contextmanager
-def opened(link: str, path: str, body: dict[str, Any] | None = None) -> Iterator[IO[bytes]]:
+def opened(link: str, path: str, body: dict[str, Any] | Iterator[bytes] | None = None) -> Iterator[IO[bytes]]:
     """A POST if there is a body. It goes past any proxy, which has no business seeing the token."""
-    data = None if body is None else json.dumps(body).encode()
+    data, kind = (json.dumps(body).encode(), "json") if isinstance(body, dict) else (body, "octet-stream")
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
-        message = urllib.request.Request(f"{link.rstrip('/')}/api/{path}", data, {"Content-Type": "application/json"})
+        message = urllib.request.Request(
+            f"{link.rstrip('/')}/api/{path}", data, {"Content-Type": f"application/{kind}"}
+        )
         with opener.open(message, timeout=TIMEOUT_SECONDS) as reply:
             yield reply
     except urllib.error.HTTPError as error:
@@ -45,7 +47,7 @@ def opened(link: str, path: str, body: dict[str, Any] | None = None) -> Iterator
         raise UnreachableError(f"no run answers at that link: {getattr(error, 'reason', error)}") from None
 
 
-def request(link: str, path: str, body: dict[str, Any] | None = None) -> Any:
+def request(link: str, path: str, body: dict[str, Any] | Iterator[bytes] | None = None) -> Any:
     with opened(link, path, body) as reply:
         return json.load(reply)
 

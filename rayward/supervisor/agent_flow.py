@@ -2,7 +2,7 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -48,6 +48,7 @@ class AgentFlow(ABC):
         self.info_keys: list[str] = []
         """These keys of the episodes' last infos become metrics."""
         self.policy_lag = 0
+        self.gpu_fault = ""
         self.failures, self.last_failure = 0, ""
         """They count the environments that were made again, and give the latest cause."""
         self._open: dict[Worker, range] = {}
@@ -63,13 +64,25 @@ class AgentFlow(ABC):
         """Returns whether it started anything."""
 
     def scale(self) -> None:
-        """Moves towards `counters.actors`. An actor is removed only once it has handed in its work."""
-        while len(self.actors) < self._counters.actors:
+        """Moves towards `counters.actors`. An actor hands in its work before it goes, unless its room is needed."""
+        wanted = min(self._counters.actors, self._group.most_actors)
+        while len(self.actors) < wanted:
             self.actors.append(self._group.add(roles.actor))
-        self.close(self.actors[self._counters.actors :])
-        while len(self.actors) > self._counters.actors and not self.is_at_work(self.actors[-1]):
+        if len(self.actors) > wanted:
+            self._put_spare_actors_last()
+            self.close(self.actors[self._counters.actors :])
+        while len(self.actors) > wanted:
+            if self.is_at_work(self.actors[-1]) and len(self.actors) <= self._group.most_actors:
+                break
             self._open.pop(self.actors[-1], None)
             self._group.remove(self.actors.pop())
+
+    def _put_spare_actors_last(self) -> None:
+        """They go a node at a time, and first from those that have no other role, so that an autoscaler frees them."""
+        nodes = {worker: worker.process["node"] for worker in self._group.workers if worker.process}
+        needed, sizes = {node for worker, node in nodes.items() if worker.role != "actor"}, Counter(nodes.values())
+        ranks = {node: rank for rank, node in enumerate(sorted(sizes, key=lambda n: (n not in needed, -sizes[n], n)))}
+        self.actors.sort(key=lambda actor: ranks[nodes[actor]] if actor in nodes else len(ranks))
 
     @staticmethod
     def is_at_work(actor: Worker) -> bool:
@@ -90,7 +103,7 @@ class AgentFlow(ABC):
 
     def first_player(self) -> tuple[Worker | None, int]:
         """An actor and one of its copies, for play outside training."""
-        return next(((actor, instances[0]) for actor, instances in self.players().items()), (None, 0))
+        return next(((actor, instances[0]) for actor, instances in self.players().items() if actor.process), (None, 0))
 
     def close(self, actors: Iterable[Worker]) -> None:
         """Has them close their copies, once they have handed in their work."""
@@ -106,6 +119,7 @@ class AgentFlow(ABC):
 
     def restore_learner(self) -> None:
         self.policy = None
+        self.learner.call("gpu_fault", then=lambda fault: setattr(self, "gpu_fault", fault), aside=True)
         if self.learner_state:
             self.learner.call("set_state", self.learner_state)
         self.report = LearnerReport(self.learner_state["updates"].item() if self.learner_state else 0)

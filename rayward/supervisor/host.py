@@ -1,5 +1,6 @@
 """The Ray actor that a role, which is a plain object, lives in."""
 
+import contextlib
 import os
 import random
 import socket
@@ -12,6 +13,7 @@ import ray
 
 from actors.watchdog import watchdog
 from rayward.runs.status import Process
+from rayward.supervisor.job import Job
 from rayward.supervisor.surroundings import Surroundings
 from rayward.supervisor.workers import Build
 from rayward_core.errors import RaywardError
@@ -20,6 +22,13 @@ from rayward_core.streams import forgive_standard_streams
 
 class RoleError(Exception):
     """It names the process that raised it, since it can surface in a call to the one that was to take the result."""
+
+
+def _built(build: Build, job: Job, number: int) -> Any:
+    # The user's environment, teacher or selector may draw from these.
+    random.seed(seed := job.config.seed(f"{build.__name__}'s globals", number, job.first_step))
+    np.random.seed(seed)
+    return build(job, number)
 
 
 class Host:
@@ -31,11 +40,9 @@ class Host:
         watchdog.may_exit = True
         # The job may name the user's modules, so it is unpacked only once they can be found.
         surroundings.enter()
-        unpacked = cloudpickle.loads(job)
-        # The user's environment, teacher or selector may draw from these.
-        random.seed(seed := unpacked.config.seed(f"{build.__name__}'s globals", number, unpacked.first_step))
-        np.random.seed(seed)
-        self._role = build(unpacked, number)
+        self._packages = surroundings.packages
+        with self._packages.naming_the_missing():
+            self._role = _built(build, cloudpickle.loads(job), number)
         self._worked, self._folder = 0.0, os.getcwd()
         node = ray.get_runtime_context().get_node_id()
         return Process(role=build.__name__, pid=os.getpid(), node=node, host=socket.gethostname()), 0, 0
@@ -47,11 +54,13 @@ class Host:
         return (result, *times) if results == 1 else ((result[0], *times), *result[1:])
 
     def pass_on(self, method: str, *arguments: Any) -> Any:
-        # Where nodes share a disk, each new one deletes the job's files and unpacks them again.
-        os.chdir(self._folder)
+        # Where nodes share a disk, each new one deletes the job's files, and takes a moment to unpack them again.
+        with contextlib.suppress(FileNotFoundError):
+            os.chdir(self._folder)
         start = time.perf_counter()
         try:
-            result = getattr(self._role, method)(*arguments)
+            with self._packages.naming_the_missing():
+                result = getattr(self._role, method)(*arguments)
         except RaywardError:
             raise
         except Exception as error:

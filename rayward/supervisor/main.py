@@ -20,10 +20,11 @@ from rayward.runs.labels import open_ledger
 from rayward.runs.status import Status, describe, failed
 from rayward.server import serving
 from rayward.supervisor import local_ray
+from rayward.supervisor.cluster_placement import ClusterPlacement
 from rayward.supervisor.gauges import Gauges
 from rayward.supervisor.job import Job
 from rayward.supervisor.metrics import MetricsLog
-from rayward.supervisor.placement import ClusterPlacement, Placement
+from rayward.supervisor.placement import Placement
 from rayward.supervisor.ray_workers import RayWorkers
 from rayward.supervisor.run import Run
 from rayward.supervisor.surroundings import Surroundings

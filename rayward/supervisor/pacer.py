@@ -8,6 +8,9 @@ from rayward.supervisor import schedule
 from rayward.supervisor.schedule import Extension
 
 CHUNKS_OF_LEAD = 2
+CHUNKS_PER_SECOND = 20
+FEWEST_CHUNKS = 50
+"""Each actor makes at least this many in a run, and each shard holds this many."""
 SEGMENTS_PER_QUESTION = 4
 MOST_QUESTIONS_PER_SEGMENT = 2
 RESCORING_SHARE = 1 / 3
@@ -51,6 +54,7 @@ class Counters:
     fitting_seconds: float = 0.0
     rescoring_seconds: float = 0.0
     busy_seconds: float = 0.0
+    steps_per_second: float = 0.0
 
     def begin_learning(self) -> None:
         if self.learning_from is None:
@@ -88,7 +92,7 @@ def pace(config: Config, counters: Counters) -> Grants:
 
     earned, ahead_of_learner = _share_of_learner(config, counters, learning)
     may_step = not ahead_of_learner and (not held or taught.starved)
-    steps = min(config.chunk, config.run.steps - counters.steps_granted) if may_step else 0
+    steps = min(chunk_size(config, counters), config.run.steps - counters.steps_granted) if may_step else 0
     idle = steps == 0 and counters.samples >= earned and counters.steps == counters.steps_granted
     return Grants(
         steps=steps,
@@ -103,6 +107,15 @@ def pace(config: Config, counters: Counters) -> Grants:
     )
 
 
+def chunk_size(config: Config, counters: Counters) -> int:
+    """The supervisor pays for each chunk and not for its steps, so many quick actors get longer ones."""
+    if config.on_policy or config.run.reproducible or not config.replay.enabled:
+        return config.chunk
+    longest = min(config.run.steps / counters.actors, config.replay.capacity / config.replay.shards) / FEWEST_CHUNKS
+    wanted = min(longest, counters.steps_per_second / CHUNKS_PER_SECOND)
+    return config.chunk * max(1, min(counters.actors, int(wanted / config.chunk)))
+
+
 def _share_of_learner(config: Config, counters: Counters, learning: bool) -> tuple[int, bool]:
     """The samples that it has earned in all, and whether the actors have to wait for it."""
     if config.on_policy:
@@ -115,7 +128,7 @@ def _share_of_learner(config: Config, counters: Counters, learning: bool) -> tup
     batch, rate = config.learner.batch_size, config.pacer.samples_per_insert
     # One batch on credit starts the learner, and with it the count from `origin`.
     earned = before + max(1, int((counters.steps - origin) * rate) // batch) * batch
-    lead = CHUNKS_OF_LEAD * config.chunk * counters.actors + batch / rate
+    lead = CHUNKS_OF_LEAD * chunk_size(config, counters) * counters.actors + batch / rate
     return earned, counters.steps_granted >= origin + (counters.samples - before) / rate + lead
 
 
@@ -179,7 +192,7 @@ class _Teaching:
         rescore = must_rescore or (counters.replay_stale and counters.rescoring_seconds <= RESCORING_SHARE * allowance)
         fit = wants_fit and (blocked or counters.fitting_seconds <= (1 - RESCORING_SHARE) * allowance)
 
-        next_step = min(config.run.steps, counters.steps_granted + config.chunk)
+        next_step = min(config.run.steps, counters.steps_granted + chunk_size(config, counters))
         soon_due = max(self._due_at(next_step), schedule.upfront_labels(config, counters.extension))
         coming = max(1, soon_due - counters.asked) if counters.asked < config.labeling.labels else 0
         is_done = all_in and not (counters.second_opinions and counters.steps >= config.run.steps)

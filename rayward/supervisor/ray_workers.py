@@ -1,5 +1,6 @@
 """The edge with Ray: a worker is a Ray actor, a call ends in a callback, and the dead are replaced."""
 
+import math
 import sys
 import time
 from collections import Counter, defaultdict
@@ -34,6 +35,9 @@ class RayWorkers:
         self._roll_called_at = time.monotonic()
         self.workers: list[Worker] = []
         self.restarts = 0
+        self.most_actors = max(1, placement.room_for_actors())
+        self.lacks_nodes = False
+        self._unplaced: list[Worker] = []
         self.processor_seconds: defaultdict[tuple[str, str], float] = defaultdict(float)
         self._timetable = Timetable(job) if job.config.run.reproducible else None
         self.charged_seconds = self._timetable.charged_seconds if self._timetable else self.processor_seconds
@@ -59,11 +63,11 @@ class RayWorkers:
 
     def remove(self, worker: Worker) -> None:
         self.workers.remove(worker)
-        self._end(worker, died=False)
+        self._end(worker)
 
-    def _end(self, worker: Worker, died: bool) -> None:
+    def _end(self, worker: Worker) -> None:
         ray.kill(worker.handle)
-        self._placement.release(worker.name, died)
+        self._placement.release(worker.name)
         self._methods.pop(worker, None)
         calls = [self._calls.pop(ref) for ref, call in list(self._calls.items()) if call.worker is worker]
         worker.in_flight = 0
@@ -78,7 +82,10 @@ class RayWorkers:
         if len(worker.deaths) >= MOST_DEATHS:
             raise RaywardError(f"the {worker.role} died {MOST_DEATHS} times: {cause}") from error
         self.restarts += 1
-        self._end(worker, died=True)
+        self._restart(worker)
+
+    def _restart(self, worker: Worker) -> None:
+        self._end(worker)
         self._launch(worker)
         worker.replaced()
 
@@ -86,9 +93,12 @@ class RayWorkers:
         self._placement.check(actors)
 
     def notices(self) -> list[str]:
-        late = time.monotonic() - SLOW_START_SECONDS
-        roles = {worker.role for worker in list(self.workers) if not worker.process and worker.launched_at < late}
-        return [f"Still starting, or waiting for a free node: {', '.join(sorted(roles))}."] if roles else []
+        late, unplaced = time.monotonic() - SLOW_START_SECONDS, Counter(worker.role for worker in self._unplaced)
+        slow = {worker.role for worker in list(self.workers) if not worker.process and worker.launched_at < late}
+        if unplaced:
+            wanted = ", ".join(f"{count} {role}{'s' * (count > 1)}" for role, count in unplaced.items())
+            return [f"Waiting for nodes with room for {wanted}. If none come, `ray status` says what is asked for."]
+        return [f"Still starting: {', '.join(sorted(slow))}."] if slow else []
 
     def put(self, value: Any) -> Ref:
         return ray.put(value)
@@ -114,15 +124,30 @@ class RayWorkers:
 
     def settle(self, timeout: float) -> None:
         if time.monotonic() - self._roll_called_at > ROLL_CALL_SECONDS:
-            self._roll_called_at = time.monotonic()
-            self._placement.check_alive()
-            for worker in set(self.workers) - {call.worker for call in self._calls.values()}:
-                self.ping(worker)
+            self._call_roll()
         if not self._calls:
             time.sleep(timeout)
         awaited = self._timetable.awaited(self._calls) if self._timetable else list(self._calls)
         for ref in ray.wait(awaited, timeout=timeout)[0]:
             self._finish(ref, self._calls.pop(ref))
+
+    def _call_roll(self) -> None:
+        self._roll_called_at = time.monotonic()
+        self._placement.check_alive()
+        misplaced = self._placement.misplaced()
+        for worker in [worker for worker in self.workers if worker.name == misplaced]:
+            self._restart(worker)
+        self._count_unplaced()
+        for worker in set(self.workers) - {call.worker for call in self._calls.values()}:
+            self.ping(worker)
+
+    def _count_unplaced(self) -> None:
+        """A run can do with fewer actors, and not without another role, so actors get only the room that is left."""
+        starting = {worker.name: worker for worker in self.workers if not worker.process}
+        self._unplaced = [starting[name] for name in sorted(self._placement.unplaced(starting))]
+        lacks_role = any(worker.role != "actor" for worker in self._unplaced)
+        self.most_actors = max(1, self._placement.room_for_actors()) if lacks_role else math.inf
+        self.lacks_nodes = lacks_role or len(self._unplaced) == sum(worker.role == "actor" for worker in self.workers)
 
     def _finish(self, ref: Ref, call: Call) -> None:
         worker = call.worker

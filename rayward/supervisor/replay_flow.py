@@ -11,7 +11,7 @@ from rayward.config.schema import DEMONSTRATED_SHARE
 from rayward.runs.checkpoints import HeadStart
 from rayward.supervisor.agent_flow import AgentFlow, TeachingOrders
 from rayward.supervisor.job import Job
-from rayward.supervisor.pacer import Counters, Grants
+from rayward.supervisor.pacer import Counters, Grants, chunk_size
 from rayward.supervisor.replay import Replay
 from rayward.supervisor.workers import Ref, Worker, WorkerGroup
 from rayward_core.experience import Chunk
@@ -111,6 +111,6 @@ class ReplayFlow(AgentFlow):
     def _most_rows(self) -> int:
         """A batch is large enough to make a call's own cost small, but no more than one chunk earns."""
         config, spec = self._config, self._job.task.spec
-        earned = config.chunk * config.pacer.samples_per_insert
+        earned = chunk_size(config, self._counters) * config.pacer.samples_per_insert
         by_bytes = BATCH_BYTES / (2 * spec.stack * spec.frame_bytes + 32)
         return int(min(earned, max(by_bytes, UPDATES_PER_CALL * config.learner.batch_size)))

@@ -69,6 +69,11 @@ class Reporter:
         totals = {"learner": worked["learner"], "replay": worked["shard"] / max(1, len(agent.replay.shards))}
         self._load.note(shares, totals, self._counters.steps)
 
+    @property
+    def speed(self) -> float:
+        """The steps a second, of late."""
+        return self._load.recent()[1]
+
     def status(self) -> Status:
         counters, agent, workers = self._counters, self._agent, list(self._group.workers)
         fit = self._teaching.fit.report if self._teaching else FitReport()
@@ -81,6 +86,8 @@ class Reporter:
         waiting_for = self._grants.waiting_for
         if self._checkpointer.is_waiting or (waiting_for and self._teaching and self._teaching.trouble):
             waiting_for = "room on the disk"
+        elif self._group.lacks_nodes:
+            waiting_for = "nodes"
         busy: defaultdict[str, float] = defaultdict(float)
         for (role, _), processor_seconds in list(self._group.processor_seconds.items()):
             busy[role] += processor_seconds
@@ -128,6 +135,7 @@ class Reporter:
                 *self._tie_notice(),
                 *[SECOND_OPINIONS] * bool(counters.second_opinions and counters.steps >= self._config.run.steps),
                 *[f"The environment has been made again, after it raised {agent.last_failure}"] * bool(agent.failures),
+                *[f"The learner is on the CPU, because {agent.gpu_fault}"] * bool(agent.gpu_fault),
                 *self._group.notices(),
                 *filter(None, [self._checkpointer.trouble]),
                 *(self._teaching.notices() if self._teaching else ()),

@@ -87,6 +87,7 @@ class Run:
         counters, agent, teaching = self._counters, self._agent, self._teaching
         agent.scale()
         counters.busy_seconds = sum(self._group.charged_seconds.values())
+        counters.steps_per_second = self._reporter.speed
         while True:
             if teaching:
                 teaching.count()

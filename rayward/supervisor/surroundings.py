@@ -6,6 +6,7 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from rayward.supervisor.packages import Packages
 from rayward_core.user_code import FILES_VARIABLE
 
 SHIPPED = Path(__file__).parents[2] / "shipped"
@@ -39,6 +40,7 @@ class Surroundings:
     import_path: tuple[str, ...] = field(default_factory=lambda: tuple(os.path.abspath(entry) for entry in sys.path))
     shipped: bool = False
     """On a cluster the user's files lie under SHIPPED, by their whole paths."""
+    packages: Packages = field(default_factory=Packages)
 
     def enter(self) -> None:
         root = str(SHIPPED) if self.shipped else ""

@@ -73,6 +73,10 @@ class WorkerGroup(Protocol):
 
     workers: list[Worker]
     restarts: int
+    most_actors: float
+    """Any more would keep another role from a node."""
+    lacks_nodes: bool
+    """The run can't go on until the cluster has more room."""
     processor_seconds: defaultdict[tuple[str, str], float]
     """Processor time, by role and method."""
     charged_seconds: defaultdict[tuple[str, str], float]

@@ -16,6 +16,8 @@ from rayward_core.errors import BadInputError
 from rayward_core.experience import success_rate
 from rayward_core.specs import WHOLE
 
+pytestmark = pytest.mark.skipif(sys.version_info >= (3, 13), reason="dm_control doesn't install after Python 3.12")
+
 
 @pytest.mark.parametrize(
     ("env", "steps_per_second"),

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from rayward.config import schema
 from rayward.supervisor import schedule
-from rayward.supervisor.pacer import Counters, pace
+from rayward.supervisor.pacer import CHUNKS_PER_SECOND, Counters, chunk_size, pace
 from rayward.supervisor.schedule import Extension
 
 
@@ -226,3 +226,14 @@ def test_the_last_checks_are_asked_even_with_no_segment_in_the_pool():
     assert due == [15, 54, 60]
     resumed = Counters(steps=9000, steps_granted=9000, asked=54, answered=54, decisive=50, checks_owed=6)
     assert (pace(config, resumed).questions, pace(config, resumed).finished) == (6, False)
+
+
+@given(st.integers(1, 4096), st.floats(0, 1e6))
+def test_chunks_grow_with_many_quick_actors_so_that_the_supervisor_gets_no_more_of_them(actors, speed):
+    config = schema.build({"run.steps": 10**12, "replay.capacity": 10**8})
+    size = chunk_size(config, Counters(actors=actors, steps_per_second=speed))
+    assert config.chunk <= size <= actors * config.chunk
+    assert speed / size < 2 * CHUNKS_PER_SECOND or size == actors * config.chunk
+    for bound in ({"run.steps": 10_000}, {"replay.capacity": 10_000}, {"run.reproducible": True}):
+        bounded = schema.build(schema.settings_of(config) | bound)
+        assert chunk_size(bounded, Counters(actors=actors, steps_per_second=speed)) == config.chunk

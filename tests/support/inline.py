@@ -1,6 +1,7 @@
 """A whole run in this process, which saves starting Ray where only the learning is in question."""
 
 import contextlib
+import math
 import threading
 import time
 from collections import defaultdict, deque
@@ -26,7 +27,7 @@ UNPROBED = {"env.per_process": 0}
 class InlineWorkers(WorkerGroup):
     """Calls are carried out at once, and their callbacks come in order. A reference is its value."""
 
-    restarts = 0
+    restarts, most_actors, lacks_nodes = 0, math.inf, False
 
     def __init__(self, job):
         self.job, self.workers, self.replies = job, [], deque()
