@@ -1,4 +1,8 @@
-"""Scales a live run on a simulator that sleeps 20 ms a step, and measures what a step costs each role."""
+"""Scales a live run on a simulator that sleeps 20 ms a step, and measures what a step costs each role.
+
+With --quick the simulator doesn't sleep and the learner does little, so that the supervisor sees the most steps that
+this machine can make.
+"""
 
 import argparse
 import time
@@ -34,10 +38,12 @@ def main() -> None:
     parser.add_argument("--actors", nargs="+", type=int, default=[2, 16, 48])
     parser.add_argument("--shards", nargs="+", type=int, default=[1, 2, 4])
     parser.add_argument("--seconds", type=float, default=12)
+    parser.add_argument("--quick", action="store_true")
     options = parser.parse_args()
+    task = "CartPole-v1 --set pacer.samples_per_insert=0.5" if options.quick else f"{Path(__file__).absolute()}:sleepy"
     for shards in options.shards:
-        flags = f"--reward env --steps 10000000 --actors 2 --shards {shards} --set pacer.warmup_steps=200"
-        with live_run(f"{Path(__file__).absolute()}:sleepy {flags}") as (run, supervisor):
+        flags = f"--reward env --steps 100000000 --set replay.capacity=1000000 --actors 2 --shards {shards} --set pacer.warmup_steps=200"
+        with live_run(f"{task} {flags}") as (run, supervisor):
             for actors in options.actors:
                 control.scale(run, actors)
                 wait_for(run, lambda status, processes=actors + shards + 1: len(status["processes"]) == processes)
@@ -46,7 +52,7 @@ def main() -> None:
                 time.sleep(options.seconds)
                 end, steps, seconds = reading(run, supervisor)
                 steps -= steps_before
-                costs = ", ".join(f"{role} {1e6 * spent / steps:.0f}" for role, spent in (seconds - before).items())
+                costs = ", ".join(f"{role} {1e6 * spent / steps:.1f}" for role, spent in (seconds - before).items())
                 print(
                     f"{shards} shards, {actors} actors: {steps / (end - start):,.0f} steps/s, bottleneck "
                     f"{control.status(run)['bottleneck']}; microseconds a step: {costs}",

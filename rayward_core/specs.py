@@ -98,6 +98,10 @@ class TaskSpec:
         return any(part.kind == "image" for part in self.parts)
 
     @property
+    def is_all_vectors(self) -> bool:
+        return all(part.kind == "vector" for part in self.parts)
+
+    @property
     def features(self) -> int:
         """The numbers that a network takes for an observation."""
         return sum(math.prod(part.input_shape(self.stack)) for part in self.parts)

@@ -1,10 +1,8 @@
 """What a run takes from the labels, the reward or the policy that it starts with."""
 
-import operator
-
 from actors.settings import READING, EnvSettings
 from actors.task import Task
-from rayward.config.schema import Config
+from rayward.config.schema import Config, settings_of
 from rayward.runs import checkpoints, labels
 from rayward.runs.folder import RunFolder
 from rayward_core.errors import BadInputError
@@ -58,9 +56,9 @@ def _reading_of(source: TaskRecord) -> Layer:
 
 def _from_policy(draft: Config) -> Layer:
     reading = _reading_of(_task_of(draft.run.policy_from, "policy"))
-    source = RunFolder.open(draft.run.policy_from).read_config()
+    source = settings_of(RunFolder.open(draft.run.policy_from).read_config())
     names = ("run.algo", "env.frame_size", "env.action_bounds", "env.given_shapes", "learner.encoder", *POLICY_SHAPE)
-    return reading | {name: operator.attrgetter(name)(source) for name in names}
+    return reading | {name: source[name] for name in names}
 
 
 def check_sources(config: Config, task: Task) -> list[str]:
@@ -79,8 +77,9 @@ def _check_policy(config: Config, task: Task) -> None:
     source = RunFolder.open(path).read_config()
     # All on-policy algorithms have the same kind of policy.
     names = ("run.algo",) * (not (source.on_policy and config.on_policy)) + POLICY_SHAPE
+    theirs, ours = settings_of(source), settings_of(config)
     for name in (*names, "env.action_bounds"):
-        if (had := operator.attrgetter(name)(source)) != operator.attrgetter(name)(config):
+        if (had := theirs[name]) != ours[name]:
             raise BadInputError(
                 f"the policy of {path} has {name} = {had!r}, and so must this run. To change it, clone that "
                 f"policy: `rayward eval {path} --save FOLDER`, and then --demos FOLDER"

@@ -66,6 +66,9 @@ class Launcher:
         if "replay.capacity" in asked and not self._cluster:
             memory.check_whole_replay(job)
         links.check_names(invite)
+        if out:
+            # Demonstrations may take long to play, on a robot that someone has to watch.
+            RunFolder.vacant(out)
         shown = demonstrations.gather(config, task, asked.get("run.demos"))
         job = dataclasses.replace(job, notices=job.notices + shown.notices)
         folder = new_run.create_run(job, out, self._started, shown)

@@ -45,12 +45,17 @@ class RunFolder:
         self._own_paths = (*self.parts, self.log, self.path / "labels.sqlite-journal")
 
     @classmethod
-    def create(cls, path: str | os.PathLike[str], config: str) -> "RunFolder":
+    def vacant(cls, path: str | os.PathLike[str]) -> "RunFolder":
         """The folder may hold other files, but none by a name that the run will write to."""
         folder = cls(path)
         if taken := next(filter(os.path.lexists, folder._own_paths), None):
             holding = "a run" if taken == folder.record else f"{taken.name}, which the run would overwrite"
             raise BadInputError(f"{path} already holds {holding}; choose another --out")
+        return folder
+
+    @classmethod
+    def create(cls, path: str | os.PathLike[str], config: str) -> "RunFolder":
+        folder = cls.vacant(path)
         try:
             # Of two commands that get this far at once, only one can make it.
             folder.checkpoints.mkdir(parents=True)

@@ -123,3 +123,8 @@ def test_a_version_2_reward_for_pictures_trains_a_new_run(stored, tmp_path):
     settings["learner.convolutions"] = [[4, 4, 2]]
     summary = train_inline("tests/formats/environments.py:Picture", tmp_path / "new", settings)
     assert (summary["updates"] > 0, summary["predicted_return"] is not None) == (True, True)
+
+
+def test_a_version_1_fitted_reward_pays_as_it_did():
+    reward = rayward.load_reward(Path(__file__).with_name("v4") / "fitted-reward.safetensors")
+    assert reward(np.array([[1.0, 0.0], [-0.5, 2.0]])) == pytest.approx(, abs=1e-4)

@@ -117,7 +117,7 @@ def _foresight(task: Task) -> Layer:
 def for_few_labels(task: Task, usual: Layer, given: Layer) -> Layer:
     """Clips last a second or two, and show what the agent has only just begun to do. `given` is the user's."""
     layer = _BAYESIAN if _can_be_bayesian(task, given) else {}
-    if layer and _has_several_endings(task) and given.get("env.ending") != "hidden":
+    if layer and _has_several_endings(task) and task.settings.ending != "hidden":
         layer = layer | {"reward_model.sees_outcomes": True, "reward_model.action_outputs": bool(task.spec.choices)}
     if not task.spec.continuous:
         longest = min(round(LONGEST_CLIP_SECONDS / task.step_seconds), task.episode_limit // 2)
@@ -146,7 +146,7 @@ def for_few_labels(task: Task, usual: Layer, given: Layer) -> Layer:
 def _has_several_endings(task: Task) -> bool:
     """A small task or a body ends by falling. With a few controls and more to watch, an ending can be good or bad."""
     spec, few = task.spec, FEW_ACTIONS if task.spec.continuous else FEW_CHOICES
-    is_plain = all(part.kind == "vector" for part in spec.parts) and spec.features <= MOST_FEATURES_WITH_OUTCOMES
+    is_plain = spec.is_all_vectors and spec.features <= MOST_FEATURES_WITH_OUTCOMES
     return is_plain and task.random_episode.terminated and spec.actions <= few and spec.features > FEW_FEATURES
 
 
@@ -158,4 +158,4 @@ def _can_be_bayesian(task: Task, given: Layer) -> bool:
     # Among many discrete actions the reward tends to depend on the action and the state together, as a network's can.
     spec = task.spec
     suits = spec.features * max(1, spec.choices) <= MOST_BAYESIAN_FEATURES if spec.continuous else _is_small(task)
-    return (suits or _has_several_endings(task)) and all(part.kind == "vector" for part in task.spec.parts)
+    return (suits or _has_several_endings(task)) and spec.is_all_vectors
