@@ -42,7 +42,8 @@ def main() -> None:
     options = parser.parse_args()
     task = "CartPole-v1 --set pacer.samples_per_insert=0.5" if options.quick else f"{Path(__file__).absolute()}:sleepy"
     for shards in options.shards:
-        flags = f"--reward env --steps 100000000 --set replay.capacity=1000000 --actors 2 --shards {shards} --set pacer.warmup_steps=200"
+        flags = f"--reward env --steps 100000000 --actors 2 --shards {shards}"
+        flags += " --set pacer.warmup_steps=200 --set replay.capacity=1000000"
         with live_run(f"{task} {flags}") as (run, supervisor):
             for actors in options.actors:
                 control.scale(run, actors)

@@ -127,4 +127,4 @@ def test_a_version_2_reward_for_pictures_trains_a_new_run(stored, tmp_path):
 
 def test_a_version_1_fitted_reward_pays_as_it_did():
     reward = rayward.load_reward(Path(__file__).with_name("v4") / "fitted-reward.safetensors")
-    assert reward(np.array([[1.0, 0.0], [-0.5, 2.0]])) == pytest.approx(, abs=1e-4)
+    assert [reward([1.0, 0.0]), reward([-0.5, 2.0])] == pytest.approx([0.0499, -1.5216], abs=1e-4)

@@ -94,13 +94,18 @@ def for_continuous_actions(task: Task, rounds: bool, usual: Layer) -> Layer:
     }
 
 
+def _has_slow_gait(task: Task) -> bool:
+    """Two joints make little noise and a long stroke, which pays only many seconds later."""
+    is_endless = not task.random_episode.terminated and task.episode_limit > SHORT_EPISODE
+    return _dimensions(task) == FEW_ACTIONS and is_endless
+
+
 def _foresight(task: Task) -> Layer:
     """Each action adds noise to a return, so a task with fewer can look further ahead, and explore more with each."""
     actions, limit, ends = _dimensions(task), task.episode_limit, task.random_episode.terminated
     shortest, longest = (seconds / task.step_seconds for seconds in SECONDS_TO_A_FALL)
     horizon, entropy, n_step = max(100, shortest), min(0.3, math.log(3 / actions) / 2), 3
-    if actions == FEW_ACTIONS and not ends and limit > SHORT_EPISODE:
-        # Two joints make little noise and a slow gait, whose stroke pays only many seconds later.
+    if _has_slow_gait(task):
         return {"learner.gamma": round(1 - 1 / limit, 4), "learner.target_entropy": -1.0} | _SLOW_GAIT
     if actions <= FEW_ACTIONS and (ends or limit <= SHORT_EPISODE):
         # Balancing and reaching need a steady hand more than they need a new gait.
@@ -125,7 +130,9 @@ def for_few_labels(task: Task, usual: Layer, given: Layer) -> Layer:
         if "reward_model.kind" not in layer:
             return layer
     else:
-        steps = min(LONGEST_SEGMENT, max(30, round(1 / task.step_seconds)), max(1, task.episode_limit // 2))
+        # A clip of part of a stroke shows only which part it was.
+        seconds = 2 if _has_slow_gait(task) else 1
+        steps = min(LONGEST_SEGMENT, max(30, round(seconds / task.step_seconds)), max(1, task.episode_limit // 2))
         # A body that can fall stays up long enough to be seen only if it hardly moves.
         strength = 0.003 if task.random_episode.terminated else 0.1
         layer = layer | {
