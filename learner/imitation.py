@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from learner.networks import Network
 from rayward_core.experience import Chunk
 from rayward_core.specs import TaskSpec
 from rayward_nets.compute import Compute
@@ -23,6 +24,8 @@ JITTER = 0.1
 """Vectors get this many standard deviations of noise, so that a clone finds its way back from a small slip."""
 CLONE_LOG_STD = math.log(0.25)
 """Demonstrations don't say how widely to explore around them."""
+NOISE_WEIGHT = 0.1
+"""A change of a log standard deviation moves a drawn action by about the root of this times as much."""
 LEAST_SLACK = 0.005
 MOST_PULLS = 3
 
@@ -39,20 +42,30 @@ def clone(policy: Any, demonstrations: Chunk, spec: TaskSpec, compute: Compute) 
         for name in vectors:
             seen[name] = seen[name] + JITTER * seen[name].std(0) * torch.randn_like(seen[name])
         outputs = policy(seen)
-        spread = (outputs[:, spec.numbers : 2 * spec.numbers] - CLONE_LOG_STD).square().sum(1)
-        loss = policy.distribution.mismatch(outputs, compute.tensor(demonstrations.actions[rows])) + 0.1 * spread
+        loss = policy.distribution.mismatch(outputs, compute.tensor(demonstrations.actions[rows]))
+        loss = loss + _noise_mismatch(_log_stds(outputs, spec.numbers), CLONE_LOG_STD)
         optimiser.minimise(loss.mean(), CLONING_RATE * (1 - update / updates))
 
 
+def _log_stds(outputs: Tensor, numbers: int) -> Tensor:
+    return outputs[:, numbers : 2 * numbers]
+
+
+def _noise_mismatch(log_stds: Tensor, wanted: Tensor | float) -> Tensor:
+    return NOISE_WEIGHT * (log_stds - wanted).square().sum(1)
+
+
 class Anchor:
-    """It keeps a policy's best actions near those of its `guide`, with more slack at each of so many `updates`.
+    """It keeps a policy near its `guide`, with more slack at each of so many `updates`.
 
     A new critic and a reward from a few labels would undo in seconds what the policy knew. A bound on the distance
-    needs no weight that suits the reward's scale, and so is the same for every algorithm.
+    needs no weight that suits the reward's scale, and so is the same for every algorithm. It covers the noise of an
+    action's numbers too, since a body keeps its balance only if that stays small at the right moments.
     """
 
     def __init__(self, policy: Any, updates: int) -> None:
         self._policy, self._updates = policy, updates
+        self._numbers = policy.inputs.spec.numbers if isinstance(policy, Network) else 0
         self.guide = copy.deepcopy(policy).requires_grad_(False)
         self.optimiser = Adam(policy.parameters())
 
@@ -72,12 +85,15 @@ class Anchor:
         if update >= self._updates:
             return
         slack, distribution = self.slack(update), self._policy.distribution
-        actions = distribution.mode(self.guide(observations))
+        guided = self.guide(observations)
+        actions, log_stds = distribution.mode(guided), _log_stds(guided, self._numbers)
         for _ in range(MOST_PULLS):
             outputs = self._policy(observations)
-            if distance(distribution.mode(outputs.detach()), actions) <= slack:
+            noise = _noise_mismatch(_log_stds(outputs, self._numbers), log_stds)
+            of_actions = distance(distribution.mode(outputs.detach()), actions)
+            if of_actions**2 + noise.detach().mean() / max(1, self._numbers) <= slack**2:
                 return
-            self.optimiser.minimise(distribution.mismatch(outputs, actions).mean(), learning_rate)
+            self.optimiser.minimise((distribution.mismatch(outputs, actions) + noise).mean(), learning_rate)
 
 
 def distance(actions: Tensor, others: Tensor) -> Tensor:

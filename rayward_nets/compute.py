@@ -1,6 +1,5 @@
 """Where a network runs, at what precision, and how arrays get there and back."""
 
-import re
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -10,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rayward_core.errors import BadInputError, unknown
+from rayward_core.errors import BadInputError
 from rayward_core.specs import Arrays, TaskSpec
 from rayward_core.weights import State, Weights
 
@@ -28,16 +27,14 @@ class Compute:
     @classmethod
     def choose(cls, spec: TaskSpec, device: str = "cpu", precision: str = "auto", wide: bool = False) -> "Compute":
         """For images `auto` is a GPU and bf16 where there are such. Other networks gain from bf16 only if `wide`."""
-        if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
-            raise unknown("device", device, ["auto", "cpu", "cuda"])
         if device == "auto":
             has_gpu = spec.has_pictures and torch.cuda.device_count()
-            if has_gpu and (fault := _fault_of(torch.device("cuda"))):
+            if has_gpu and (fault := fault_of("cuda")):
                 return replace(cls.choose(spec, "cpu", precision, wide), gpu_fault=fault)
             device = "cuda" if has_gpu else "cpu"
-        place = torch.device(device)
-        if place.type == "cuda" and (fault := _fault_of(place)):
+        elif device != "cpu" and (fault := fault_of(device)):
             raise BadInputError(f"device {device!r} was asked for, but {fault}")
+        place = torch.device(device)
         reduced = precision == "bf16" or (precision == "auto" and _has_bf16(place))
         return cls(place, torch.bfloat16 if reduced and (wide or spec.has_pictures) else torch.float32)
 
@@ -49,9 +46,9 @@ class Compute:
         return {name: self.tensor(array) for name, array in arrays.items()}
 
 
-def _fault_of(gpu: torch.device) -> str:
+def fault_of(gpu: str) -> str:
     """Only a trial tells: torch also counts cards that it has no kernels for, and those whose driver is too old."""
-    if (gpu.index or 0) >= torch.cuda.device_count():
+    if int(gpu.partition(":")[2] or 0) >= torch.cuda.device_count():
         return f"torch sees {torch.cuda.device_count()} GPUs"
     try:
         ones = torch.ones(1, 1, 8, 8, device=gpu)

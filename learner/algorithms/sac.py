@@ -112,7 +112,7 @@ class SAC(OffPolicyLearner):
         return predictions.detach()[0], targets
 
     def _policy_rate(self, learning_rate: float) -> float:
-        """An anchor holds only the best actions. Small steps keep the policy's spread and its features too."""
+        """An anchor holds only the policy's outputs. Small steps keep its features too."""
         return self._slack * learning_rate
 
     def _draw(self, inputs: Tensors) -> tuple[Tensor, Tensor]:

@@ -88,9 +88,9 @@ def user_packages(job: Job, files: Iterable[Path]) -> Packages:
     loaded = {getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())}
     in_use = [*_named_files(job), *(file for file in files if file.suffix == ".py" and str(file) in loaded)]
     providers = importlib.metadata.packages_distributions()
-    versions = {name: importlib.metadata.version(name).partition("+")[0] for name, *_ in providers.values()}
+    versions = {found.name: found.version for found in reversed([*importlib.metadata.distributions()])}
     return Packages(
-        {module: f"{name}=={versions[name]}" for module, (name, *_) in providers.items()},
+        {module: f"{name}=={versions[name]}".partition("+")[0] for module, (name, *_) in providers.items()},
         frozenset([*_named_modules(job), *(module for file in in_use for module in _imports_of(file))]),
     )
 

@@ -1,5 +1,8 @@
 """Everything that can be refused before Ray starts."""
 
+import re
+import subprocess
+import sys
 from collections.abc import Sequence
 
 import cloudpickle
@@ -14,7 +17,7 @@ from rayward.runs import labels
 from rayward.server.links import listen
 from rayward.supervisor import memory
 from rayward.supervisor.job import Job
-from rayward_core.errors import BadInputError
+from rayward_core.errors import BadInputError, unknown
 from rayward_core.preferences import Needs
 from rayward_core.user_code import blaming
 
@@ -30,6 +33,8 @@ def check(config: Config, task: Task, notices: Sequence[str] = ()) -> Job:
     find_selector(config.labeling.selector)
     if config.run.reproducible and isinstance(teacher, Person) and needs.pictures:
         raise BadInputError("--reproducible needs a scripted --teacher, since no person answers the same way twice")
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", config.learner.device):
+        raise unknown("device", config.learner.device, ["auto", "cpu", "cuda"])
     config.check_instances(config.actors.count)
     _check_torch_code(config, task)
     camera = _camera_for(task, teacher) if needs.pictures else None
@@ -81,6 +86,11 @@ def check_machine(job: Job) -> None:
         listen("127.0.0.1", config.run.metrics_port).close()
     labels.check_store(config.labeling.store)
     if config.learner.device not in ("auto", "cpu"):
-        from rayward_nets.compute import Compute
+        _check_gpu(config.learner.device)
 
-        Compute.choose(job.task.spec, config.learner.device)
+
+def _check_gpu(device: str) -> None:
+    """The trial has a process of its own, since whoever has used a card keeps some of it, or on some machines all."""
+    trial = f"from rayward_nets.compute import fault_of; print(fault_of({device!r}))"
+    if fault := subprocess.run([sys.executable, "-P", "-c", trial], capture_output=True, text=True).stdout.strip():
+        raise BadInputError(f"device {device!r} was asked for, but {fault}")

@@ -1,6 +1,7 @@
 """Roles on the nodes of a cluster, which may grow, shrink and lose nodes."""
 
 import subprocess
+import sys
 import time
 from collections.abc import Collection
 from typing import Any
@@ -106,7 +107,7 @@ def _has_autoscaler() -> bool:
     """`ray status` gives each node's type. Only where nothing can add nodes is that made up from the node's id."""
     context, deadline = ray.get_runtime_context(), time.monotonic() + FIRST_REPORT_SECONDS
     while time.monotonic() < deadline:
-        command = ["ray", "status", "--address", context.gcs_address]
+        command = [sys.executable, "-m", "ray.scripts.scripts", "status", "--address", context.gcs_address]
         if "Node status" in (report := subprocess.run(command, capture_output=True, text=True).stdout):
             return f"node_{context.get_node_id()}" not in report
     return False

@@ -4,6 +4,7 @@ import torch
 
 from actors.stretches import Stretch, pack
 from learner.algorithms.sac import SAC
+from learner.imitation import Anchor
 from learner.normalisation import USUAL_VALUE, Moments, RunningInputs, ValueScale
 from learner.settings import LearnerSettings
 from rayward_core.specs import WHOLE, TaskSpec
@@ -82,3 +83,13 @@ def test_a_feature_that_is_mostly_0_is_shrunk_and_a_dense_one_is_not(power, size
     rows = torch.tensor([[1.0, 0], [2, 0], [3, 0], [4, 7]])
     RunningInputs(inputs, sparse_power=power).follow({WHOLE: rows}, is_first_look=True)
     assert (rows.std(0, correction=0) * inputs.parts[0].scale).tolist() == pytest.approx([1, size])
+
+
+def test_an_anchor_brings_back_the_noise_too():
+    policy = SAC(SPEC, LearnerSettings(), seed=0).policy
+    anchor, seen = Anchor(policy, updates=1000), {WHOLE: torch.linspace(-1, 1, 32).unsqueeze(1)}
+    bias = next(parameter for parameter in reversed([*policy.parameters()]) if parameter.numel() == 2)
+    bias.detach().view(2)[1] += 1
+    for _ in range(200):
+        anchor.pull(seen, 0, 3e-3)
+    assert (policy(seen) - anchor.guide(seen)).abs().max() < 0.05
