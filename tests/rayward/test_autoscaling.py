@@ -8,10 +8,11 @@ from tests.support import processes, sights
 from tests.support.cluster import autoscaling_cluster, command, nodes_of
 from tests.support.processes import eventually, read_json
 
-DRIFTING = f"{sights.__file__}:Drifting"
-FLAGS = """--teacher oracle --labels 4000 --steps 400000 --set labeling.upfront=0.002 --set pacer.warmup_steps=500
-    --set pacer.samples_per_insert=0.5 --set run.checkpoint_seconds=2 --set env.per_process=0"""
-VERSION = int(os.environ.get("AUTOSCALER_VERSION", "1"))
+UNHURRIED = f"{sights.__file__}:Unhurried"
+FLAGS = """--teacher oracle --labels 4000 --steps 400000 --set labeling.upfront=0.002 --set pacer.warmup_steps=200
+    --set pacer.samples_per_insert=0.5 --set run.checkpoint_seconds=2 --set env.per_process=0 --set actors.envs=2"""
+VERSION = int(os.environ.get("AUTOSCALER_VERSION", "2"))
+"""KubeRay and the cluster launcher have 2, and a plain `ray start` has 1."""
 
 
 def test_a_run_gets_nodes_and_a_gpu_from_none_frees_them_and_outlives_their_loss(tmp_path):
@@ -32,7 +33,7 @@ def test_a_run_gets_nodes_and_a_gpu_from_none_frees_them_and_outlives_their_loss
         return "GPU,1" in " ".join(cluster.workers()[node].cmdline())
 
     with autoscaling_cluster(VERSION, plain=({"CPU": 5}, 2), card=({"CPU": 0, "GPU": 1}, 1)) as cluster:
-        started = command("train", DRIFTING, *FLAGS.split(), "--address", cluster.address, "--out", run, "--detach")
+        started = command("train", UNHURRIED, *FLAGS.split(), "--address", cluster.address, "--out", run, "--detach")
         assert started.returncode == 0, started.stderr
         link = processes.link_of(run)
         assert "1 fitter" in str(once(lambda status: status["waiting_for"] == "nodes")["notices"])

@@ -4,16 +4,18 @@ import contextlib
 import json
 import os
 import re
+import socket
 import subprocess
 import sys
 from pathlib import Path
 
 import psutil
+from ray.autoscaler._private.fake_multi_node import node_provider
 from ray.autoscaler._private.fake_multi_node.node_provider import FAKE_HEAD_NODE_ID, FAKE_HEAD_NODE_TYPE
 
 from rayward.supervisor import local_ray
 from tests.support import processes
-from tests.support.processes import alive, free_port
+from tests.support.processes import alive, eventually, free_port
 
 ACCESS = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": "0123456789abcdef" * 4}
 STORE_BYTES = 100 << 20
@@ -81,6 +83,11 @@ def _started(words, home, port, variables):
                 member.kill()
 
 
+def _listens(port):
+    with socket.socket() as probe:
+        return not probe.connect_ex(("127.0.0.1", port))
+
+
 @contextlib.contextmanager
 def fixed_cluster():
     port = free_port()
@@ -95,7 +102,9 @@ def fixed_cluster():
 def autoscaling_cluster(version=1, **node_types):
     """Each node type is its resources, and the most nodes of it. Ray's own autoscaler starts them on this machine."""
     port, gcs_port = free_port(), free_port()
-    provider = {"type": "fake_multinode", "gcs_address": f"127.0.0.1:{gcs_port}", "launch_multiple": version == 2}
+    # By its own name the provider needs a file of defaults, which Ray's wheel lacks.
+    provider = {"type": "external", "module": f"{node_provider.__name__}.FakeMultiNodeProvider"}
+    provider |= {"gcs_address": f"127.0.0.1:{gcs_port}", "launch_multiple": version == 2}
     provider |= dict.fromkeys(["use_node_id_as_ip", "disable_node_updaters", "disable_launch_config_check"], True)
     commands = ("initialization", "setup", "head_setup", "worker_setup", "head_start_ray", "worker_start_ray")
     config = {f"{name}_commands": [] for name in commands} | {
@@ -126,4 +135,5 @@ def autoscaling_cluster(version=1, **node_types):
             --max-worker-port 0 --dashboard-agent-listen-port 0 --object-store-memory {STORE_BYTES}"""
         with _started(words.split(), home, port, variables) as (cluster, output):
             assert any("--block" in line for line in output)
+            eventually(lambda: _listens(port))
             yield cluster

@@ -1,6 +1,7 @@
 """Environments that are seen and filmed in all the ways that people's are. A side is shown, and naming it pays 1."""
 
 import os
+import time
 
 import gymnasium
 import numpy as np
@@ -71,6 +72,14 @@ class Drifting(Side):
         picture = np.zeros((40, 48, 3), np.uint8)
         picture[10:30, self.column : self.column + 6] = 255
         return picture
+
+
+class Unhurried(Drifting):
+    """It leaves the processor to whatever else a test is waiting for."""
+
+    def step(self, action):
+        time.sleep(0.003)
+        return super().step(action)
 
 
 class TwoSenses(Side):
