@@ -37,6 +37,8 @@ class Checkpointer:
         self._counters, self._agent, self._teaching = counters, agent, teaching
         self._due_at = time.monotonic() + job.config.run.checkpoint_seconds
         self._policy: Weights | None = None
+        self._replay_parts: int | None = None
+        """How many the checkpoint has that the run goes on from, if there is one."""
         self.trouble: str | None = None
         self.is_waiting = False
         """Whether the last checkpoint waits for room."""
@@ -46,7 +48,7 @@ class Checkpointer:
             self._group.settle(POLL_SECONDS)
 
     def restore(self) -> None:
-        """Goes on from the folder's checkpoint, if it has one."""
+        """Goes on from the folder's checkpoint, if it has one. `finish_restoring` does what has to wait for roles."""
         if not (saved := checkpoints.load_training(self._folder)):
             self._agent.restore_learner()
             return
@@ -62,19 +64,23 @@ class Checkpointer:
             teaching.fit = Fit(position.fitted_changes, position.fit, saved.fitter)
             teaching.disputes = position.disputes
             teaching.restore_fitter()
-            self._wait(lambda: teaching.weights or not saved.fitter)
-        if agent.replay.shards:
-            self._restore_replay(position.replay_parts)
+        self._replay_parts = position.replay_parts
 
-    def _restore_replay(self, parts: int) -> None:
-        replay = self._agent.replay
+    def finish_restoring(self, stop: threading.Event) -> bool:
+        """On a cluster the roles may wait long for nodes. Returns False if the run is stopped meanwhile."""
+        if self._replay_parts is None:
+            return True
+        replay, teaching = self._agent.replay, self._teaching
+        self._wait(lambda: stop.is_set() or not (teaching and teaching.fit.state) or teaching.weights)
         # A power cut can take parts with it, and the rest serves as well.
         with contextlib.suppress(BadInputError):
-            for number, index in zip(range(parts), itertools.cycle(range(len(replay.shards)))):
-                replay.update(index, "add_state", checkpoints.load_replay_part(self._folder, number))
-                self._wait(lambda: not any(shard.in_flight for shard in replay.shards))
-        if not replay.transitions:
+            for number, index in zip(range(self._replay_parts), itertools.cycle(range(len(replay.shards)))):
+                if not stop.is_set():
+                    replay.update(index, "add_state", checkpoints.load_replay_part(self._folder, number))
+                    self._wait(lambda: stop.is_set() or not any(shard.in_flight for shard in replay.shards))
+        if replay.shards and not replay.transitions:
             self._counters.refill()
+        return not stop.is_set()
 
     def keep_up(self) -> None:
         """Starts a checkpoint when one is due."""

@@ -69,6 +69,9 @@ class Run:
     def train(self, watch: Callable[[int], None]) -> bool:
         """Returns whether the run came to its end. Either way it is saved. `watch` is told the steps as they rise."""
         try:
+            if not self._checkpointer.finish_restoring(self._stop):
+                self._outcome = {"verdict": self._verdict(self._counters.steps, is_finished=False)}
+                return False
             while not self._stop.is_set():
                 is_finished = self._dispatch().finished
                 if is_finished and not any(worker.in_flight and worker.process for worker in self._group.workers):
