@@ -39,11 +39,12 @@ def main() -> None:
     parser.add_argument("--shards", nargs="+", type=int, default=[1, 2, 4])
     parser.add_argument("--seconds", type=float, default=12)
     parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--chunk-steps", type=int, default=32)
     options = parser.parse_args()
     task = "CartPole-v1 --set pacer.samples_per_insert=0.5" if options.quick else f"{Path(__file__).absolute()}:sleepy"
     for shards in options.shards:
-        flags = f"--reward env --steps 100000000 --actors 2 --shards {shards}"
-        flags += " --set pacer.warmup_steps=200 --set replay.capacity=1000000"
+        flags = f"--reward env --steps 100000000 --actors 2 --shards {shards} --set pacer.warmup_steps=200"
+        flags += f" --set replay.capacity=1000000 --set actors.chunk_steps={options.chunk_steps}"
         with live_run(f"{task} {flags}") as (run, supervisor):
             for actors in options.actors:
                 control.scale(run, actors)

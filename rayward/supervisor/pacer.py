@@ -1,5 +1,6 @@
 """Who may work now: a pure function from a run's counters to grants, and a reason if it has to wait."""
 
+import math
 from dataclasses import dataclass, field
 
 from labeling.teachers import HUMAN
@@ -112,8 +113,8 @@ def chunk_size(config: Config, counters: Counters) -> int:
     if config.on_policy or config.run.reproducible or not config.replay.enabled:
         return config.chunk
     longest = min(config.run.steps / counters.actors, config.replay.capacity / config.replay.shards) / FEWEST_CHUNKS
-    wanted = min(longest, counters.steps_per_second / CHUNKS_PER_SECOND)
-    return config.chunk * max(1, min(counters.actors, int(wanted / config.chunk)))
+    enough = math.ceil(counters.steps_per_second / CHUNKS_PER_SECOND / config.chunk)
+    return config.chunk * max(1, min(enough, counters.actors, int(longest / config.chunk)))
 
 
 def _share_of_learner(config: Config, counters: Counters, learning: bool) -> tuple[int, bool]:

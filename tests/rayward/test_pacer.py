@@ -233,7 +233,7 @@ def test_chunks_grow_with_many_quick_actors_so_that_the_supervisor_gets_no_more_
     config = schema.build({"run.steps": 10**12, "replay.capacity": 10**8})
     size = chunk_size(config, Counters(actors=actors, steps_per_second=speed))
     assert config.chunk <= size <= actors * config.chunk
-    assert speed / size < 2 * CHUNKS_PER_SECOND or size == actors * config.chunk
+    assert speed / size <= CHUNKS_PER_SECOND or size == actors * config.chunk
     for bound in ({"run.steps": 10_000}, {"replay.capacity": 10_000}, {"run.reproducible": True}):
         bounded = schema.build(schema.settings_of(config) | bound)
         assert chunk_size(bounded, Counters(actors=actors, steps_per_second=speed)) == config.chunk
