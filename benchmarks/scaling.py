@@ -41,7 +41,9 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--chunk-steps", type=int, default=32)
     options = parser.parse_args()
-    task = "CartPole-v1 --set pacer.samples_per_insert=0.5" if options.quick else f"{Path(__file__).absolute()}:sleepy"
+    # The defaults for a slow simulator would spend all the processor on each of its steps.
+    task = f"{Path(__file__).absolute()}:sleepy --set actors.envs=8 --set pacer.samples_per_insert=24"
+    task = "CartPole-v1 --set pacer.samples_per_insert=0.5" if options.quick else task
     for shards in options.shards:
         flags = f"--reward env --steps 100000000 --actors 2 --shards {shards} --set pacer.warmup_steps=200"
         flags += f" --set replay.capacity=1000000 --set actors.chunk_steps={options.chunk_steps}"

@@ -50,3 +50,8 @@ def test_a_bodys_noise_lasts_as_long_whatever_its_time_step():
 def test_what_a_bayesian_reward_cannot_do_is_refused(env, asked, cause):
     with pytest.raises(BadInputError, match=cause):
         compose(env, SCRIPTED | asked | {"reward_model.kind": "bayesian"})
+
+
+def test_a_body_that_cannot_fall_tries_many_gaits_unless_it_is_given_one():
+    asked = (("HalfCheetah-v5", {}), ("Walker2d-v5", {}), ("HalfCheetah-v5", {"run.demos": "some-v0"}))
+    assert [compose(env, SCRIPTED | more)[0].learner.first_temperature for env, more in asked] == [0.4, 0.01, 0.01]

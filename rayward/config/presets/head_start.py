@@ -10,11 +10,15 @@ ANCHORED_SHARE = 0.4
 """The policy is let go over this share of the run."""
 WARMUP_SHARE = 0.07
 FIRST_EPSILON = 0.1
+HOTTEST_START = 0.01
 
 
 def shortened(usual: Layer) -> Layer:
-    """Most of a long run goes on finding how to move at all."""
-    return {"run.steps": min(usual["run.steps"], max(SHORT_RUN, round(STEPS_SHARE * usual["run.steps"])))}
+    """Most of a long run, and any high first temperature, goes on finding how to move at all."""
+    return {
+        "run.steps": min(usual["run.steps"], max(SHORT_RUN, round(STEPS_SHARE * usual["run.steps"]))),
+        "learner.first_temperature": min(usual["learner.first_temperature"], HOTTEST_START),
+    }
 
 
 def held_at_first(settings: Layer, rounds: bool, episode_limit: int) -> Layer:

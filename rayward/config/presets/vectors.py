@@ -38,6 +38,9 @@ _MANY_JOINTS: Layer = {
     "replay.capacity": 300_000,
 }
 """Such a body only stands while its step size is high, and its replay is full of standing."""
+MOST_ACTIONS_OF_AN_ARM = 4
+HOT_START = 0.4
+"""A body that can't fall keeps the first gait that moves it, on its head or not, unless it tries many at first."""
 _BAYESIAN: Layer = {
     "reward_model.kind": "bayesian",
     "reward_model.members": 12,
@@ -82,6 +85,8 @@ def for_continuous_actions(task: Task, rounds: bool, usual: Layer) -> Layer:
     if actions <= FEW_ACTIONS:
         return layer
     layer |= _MANY_JOINTS if task.spec.numbers > MOST_ACTIONS_AT_FULL_RATE else {}
+    if task.spec.numbers > MOST_ACTIONS_OF_AN_ARM and not ends and limit > SHORT_EPISODE:
+        layer["learner.first_temperature"] = HOT_START
     # A run is to take minutes, and a second critic or wide observations make each update dearer.
     samples = (MOST_SAMPLES_WITH_FALLS if ends else MOST_SAMPLES) * min(1, 225 / (200 + task.spec.features))
     return layer | {
