@@ -2,6 +2,7 @@
 
 import ctypes.util
 import functools
+import importlib.util
 import os
 import sys
 import warnings
@@ -29,6 +30,9 @@ def choose_gl() -> None:
     """A library that draws reads this variable once, and without it would look for a screen."""
     if sys.platform == "linux" and "MUJOCO_GL" not in os.environ and (name := _installed_gl()):
         os.environ["MUJOCO_GL"] = name
+    if os.environ.get("MUJOCO_GL") == "osmesa" and "OpenGL" not in sys.modules and importlib.util.find_spec("triton"):
+        # It comes with torch's CUDA build, and crashes the process if OSMesa's LLVM is loaded before its own.
+        importlib.import_module("triton")
 
 
 def has_screen() -> bool:

@@ -1,3 +1,7 @@
+import importlib.util
+import subprocess
+import sys
+
 import gymnasium
 import numpy as np
 import pytest
@@ -70,3 +74,10 @@ def test_the_warm_up_gives_a_hopper_episodes_that_are_long_enough_to_see_and_to_
     episodes = Actor(task, config.actors, None, seed=0).collect(Assignment(5000))[0].episodes
     short, long = np.quantile([episode.steps * task.step_seconds for episode in episodes], [0.25, 0.9])
     assert long > max(0.7, 3 * short)
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="only torch's CUDA build has an LLVM of its own")
+def test_torchs_compiler_loads_after_a_body_has_been_filmed(monkeypatch):
+    monkeypatch.delenv("MUJOCO_GL", raising=False)
+    code = "from rayward.launch.compose import compose; compose('Hopper-v5', {})[1].camera(); import torch._dynamo"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
