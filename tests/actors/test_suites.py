@@ -20,10 +20,10 @@ pytestmark = pytest.mark.skipif(sys.version_info >= (3, 13), reason="dm_control 
 
 
 @pytest.mark.parametrize(
-    ("env", "steps_per_second"),
-    [("dm_control/walker-walk-v0", 40), ("dm_control/reacher-easy", 50), ("Meta-World/window-open-v3", 80)],
+    ("env", "steps_per_second", "seconds"),
+    [("dm_control/walker-walk-v0", 40, 1), ("dm_control/reacher-easy", 50, 2), ("Meta-World/window-open-v3", 80, 1)],
 )
-def test_a_clip_shows_the_body_and_its_goal_as_they_were_for_a_second_at_natural_speed(env, steps_per_second):
+def test_a_clip_shows_the_body_and_its_goal_as_they_were_for_a_second_or_two(env, steps_per_second, seconds):
     config, task = compose(env, {})
     camera = task.camera()
     with task.make(render=True) as live:
@@ -39,7 +39,10 @@ def test_a_clip_shows_the_body_and_its_goal_as_they_were_for_a_second_at_natural
     assert not camera.costly_poses
     assert abs(camera.picture(poses[-1]).astype(int) - last).mean() < 0.05 < abs(first.astype(int) - last).mean()
     clip = camera.film(poses, config.labeling.segment_steps)
-    assert (config.labeling.segment_steps, (clip.frames - 1) / clip.frames_per_second) == (steps_per_second, 1)
+    assert (config.labeling.segment_steps, (clip.frames - 1) / clip.frames_per_second) == (
+        seconds * steps_per_second,
+        seconds,
+    )
 
 
 def test_an_arm_that_reaches_its_goal_and_leaves_again_has_succeeded():
