@@ -29,11 +29,11 @@ class Compute:
         """For images `auto` is a GPU and bf16 where there are such. Other networks gain from bf16 only if `wide`."""
         if device == "auto":
             has_gpu = spec.has_pictures and torch.cuda.device_count()
-            if has_gpu and (fault := fault_of("cuda")):
+            if has_gpu and (fault := _fault_of("cuda")):
                 return replace(cls.choose(spec, "cpu", precision, wide), gpu_fault=fault)
             device = "cuda" if has_gpu else "cpu"
-        elif device != "cpu" and (fault := fault_of(device)):
-            raise BadInputError(f"device {device!r} was asked for, but {fault}")
+        elif device != "cpu" and (refusal := refusal_of(device)):
+            raise BadInputError(refusal)
         place = torch.device(device)
         reduced = precision == "bf16" or (precision == "auto" and _has_bf16(place))
         return cls(place, torch.bfloat16 if reduced and (wide or spec.has_pictures) else torch.float32)
@@ -46,7 +46,12 @@ class Compute:
         return {name: self.tensor(array) for name, array in arrays.items()}
 
 
-def fault_of(gpu: str) -> str:
+def refusal_of(gpu: str) -> str:
+    """It is empty if the GPU works."""
+    return f"device {gpu!r} was asked for, but {fault}" if (fault := _fault_of(gpu)) else ""
+
+
+def _fault_of(gpu: str) -> str:
     """Only a trial tells: torch also counts cards that it has no kernels for, and those whose driver is too old."""
     if int(gpu.partition(":")[2] or 0) >= torch.cuda.device_count():
         return f"torch sees {torch.cuda.device_count()} GPUs"

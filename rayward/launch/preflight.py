@@ -91,6 +91,6 @@ def check_machine(job: Job) -> None:
 
 def _check_gpu(device: str) -> None:
     """The trial has a process of its own, since whoever has used a card keeps some of it, or on some machines all."""
-    trial = f"from rayward_nets.compute import fault_of; print(fault_of({device!r}))"
-    if fault := subprocess.run([sys.executable, "-P", "-c", trial], capture_output=True, text=True).stdout.strip():
-        raise BadInputError(f"device {device!r} was asked for, but {fault}")
+    trial = f"from rayward_nets.compute import refusal_of; print(refusal_of({device!r}))"
+    if refusal := subprocess.run([sys.executable, "-P", "-c", trial], capture_output=True, text=True).stdout.strip():
+        raise BadInputError(refusal)

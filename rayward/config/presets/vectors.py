@@ -85,7 +85,7 @@ def for_continuous_actions(task: Task, rounds: bool, usual: Layer) -> Layer:
     if actions <= FEW_ACTIONS:
         return layer
     layer |= _MANY_JOINTS if task.spec.numbers > MOST_ACTIONS_AT_FULL_RATE else {}
-    if task.spec.numbers > MOST_ACTIONS_OF_AN_ARM and not ends and limit > SHORT_EPISODE:
+    if task.spec.numbers > MOST_ACTIONS_OF_AN_ARM and _is_endless(task):
         layer["learner.first_temperature"] = HOT_START
     # A run is to take minutes, and a second critic or wide observations make each update dearer.
     samples = (MOST_SAMPLES_WITH_FALLS if ends else MOST_SAMPLES) * min(1, 225 / (200 + task.spec.features))
@@ -99,10 +99,13 @@ def for_continuous_actions(task: Task, rounds: bool, usual: Layer) -> Layer:
     }
 
 
+def _is_endless(task: Task) -> bool:
+    return not task.random_episode.terminated and task.episode_limit > SHORT_EPISODE
+
+
 def _has_slow_gait(task: Task) -> bool:
     """Two joints make little noise and a long stroke, which pays only many seconds later."""
-    is_endless = not task.random_episode.terminated and task.episode_limit > SHORT_EPISODE
-    return _dimensions(task) == FEW_ACTIONS and is_endless
+    return _dimensions(task) == FEW_ACTIONS and _is_endless(task)
 
 
 def _foresight(task: Task) -> Layer:
