@@ -126,7 +126,7 @@ class Actor:
         reward: Weights | None = None,
         demonstrated: Chunk | None = None,
     ) -> tuple[ActorReport, Chunk, list[Candidate]]:
-        """Plays exactly `assignment.steps` steps, at random until there is a policy.
+        """Plays exactly `assignment.steps` steps. With no `policy` they are random, and with no `reward` scored 0.
 
         The `demonstrated` steps join the chunk, and are scored with it.
         """
@@ -146,10 +146,11 @@ class Actor:
             raise BadInputError("the environment gave an observation with NaN or infinity in it")
         played = len(chunk)
         chunk = Chunk.join([chunk, demonstrated]) if demonstrated else chunk
-        if self._scorer:
-            if reward:
-                self._scorer.load(reward)
+        if self._scorer and reward:
+            self._scorer.load(reward)
             chunk = self._scorer.score(chunk)
+        elif self._scorer:
+            chunk = dataclasses.replace(chunk, rewards=np.zeros_like(chunk.rewards))
         elif not np.isfinite(chunk.rewards).all():
             raise BadInputError("the environment gave a reward of NaN or infinity")
         candidates = self._recording.finished if self._recording else []

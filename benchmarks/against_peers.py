@@ -1,6 +1,7 @@
 """Rayward beside its peers on equal work, one after another. The peers get venvs of their own.
 
-dqn, a2c, sac and trpo give steps a second once learning has begun. pendulum gives scores and whole-process times.
+dqn, a2c, ppo, sac and trpo give steps a second once learning has begun, in fp32.
+pendulum gives scores and whole-process times.
 """
 
 import argparse
@@ -44,6 +45,9 @@ CONTESTS = {
             "actors": {"envs": 8, "chunk_steps": 8},
         },
     ),
+    "ppo": Contest(
+        "Hopper-v5", 20_480, {"actors": {"envs": 32, "chunk_steps": 64}, "learner": {"batch_size": 64, "epochs": 10}}
+    ),
     "trpo": Contest(
         "Hopper-v5",
         40_960,
@@ -52,6 +56,13 @@ CONTESTS = {
             "learner": {"batch_size": 128, "conjugate_steps": 25, "value_epochs": 20},
         },
     ),
+}
+
+
+OTHER_PEERS = {
+    "dqn": {"RLlib": ("rllib_dqn.py",)},
+    "sac": {"SBX": ("sb3.py", "sbx-sac")},
+    "ppo": {"SB3, 32 environments": ("sb3.py", "vector-ppo")},
 }
 
 
@@ -70,9 +81,9 @@ def peer(python: Path, script: str, *arguments: object) -> float:
         return float(subprocess.check_output(command, env=environment, cwd=home, text=True).split()[-1])
 
 
-def ours(algo: str, precision: str, reproducible: bool | None = None) -> float:
+def ours(algo: str, reproducible: bool | None = None) -> float:
     env, steps, settings = CONTESTS[algo]
-    settings = settings | {"pacer.warmup_steps": WARMUP, "learner.precision": precision, "run.eval_episodes": 0}
+    settings = settings | {"pacer.warmup_steps": WARMUP, "learner.precision": "fp32", "run.eval_episodes": 0}
     with tempfile.TemporaryDirectory() as out:
         flags = {
             "algo": algo,
@@ -84,19 +95,17 @@ def ours(algo: str, precision: str, reproducible: bool | None = None) -> float:
         return rayward.train(env, out=out, settings=settings, quiet=True, **flags)["env_steps_per_second"]
 
 
-def race(algo: str, python: Path, rounds: int) -> None:
-    steps = CONTESTS[algo].steps
-    systems = {
-        "Stable-Baselines3": lambda: peer(python, "sb3.py", algo, WARMUP, steps),
-        "Rayward": lambda: ours(algo, "auto"),
-    }
-    if algo == "dqn":
-        systems["Rayward, fp32"] = lambda: ours(algo, "fp32")
-        systems["RLlib"] = lambda: peer(python, "rllib_dqn.py", WARMUP, steps)
-    results = [{name: measure() for name, measure in systems.items()} for _ in range(rounds)]
-    for name in systems:
-        ratio = statistics.median(speeds[name] / speeds["Stable-Baselines3"] for speeds in results)
-        print(f"{algo:5}{name:18} {ratio:.2f}x  steps/s:", *(f"{speeds[name]:.0f}" for speeds in results), flush=True)
+def race(algo: str, python: Path, rounds: int, skipped: list[str]) -> None:
+    peers = {"Stable-Baselines3": ("sb3.py", algo)} | OTHER_PEERS.get(algo, {})
+    peers = {name: script for name, script in peers.items() if name not in skipped}
+    results = [
+        {"Rayward": ours(algo)} | {name: peer(python, *peers[name], WARMUP, CONTESTS[algo].steps) for name in peers}
+        for _ in range(rounds)
+    ]
+    for name in results[0]:
+        ratio = statistics.median(speeds["Rayward"] / speeds[name] for speeds in results)
+        listed = " ".join(f"{speeds[name]:.0f}" for speeds in results)
+        print(f"{algo:5}{name:21} steps/s: {listed:18} Rayward's ratio: {ratio:.2f}", flush=True)
 
 
 def pendulum(python: Path, seed: int) -> None:
@@ -116,10 +125,11 @@ def main() -> None:
     parser.add_argument("contests", nargs="+", choices=[*CONTESTS, "pendulum"])
     parser.add_argument("--venvs", type=Path, default=Path("build"))
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--skip", nargs="+", default=[], metavar="PEER")
     options = parser.parse_args()
     for name in options.contests:
         if name in CONTESTS:
-            race(name, install(options.venvs / "peers", "requirements.txt"), options.rounds)
+            race(name, install(options.venvs / "peers", "requirements.txt"), options.rounds, options.skip)
         else:
             for seed in range(1, options.rounds + 1):
                 pendulum(install(options.venvs / "imitation", "imitation.txt"), seed)

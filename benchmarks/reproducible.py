@@ -11,5 +11,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("contests", nargs="+", choices=CONTESTS)
     for algo in parser.parse_args().contests:
-        free, fixed = (ours(algo, "auto", reproducible) for reproducible in (False, True))
+        free, fixed = (ours(algo, reproducible) for reproducible in (False, True))
         print(f"{algo:5} {free:,.0f} steps/s, and reproducibly {fixed:,.0f}: {free / fixed - 1:+.0%} time", flush=True)

@@ -65,7 +65,7 @@ class Sampler:
         asked, pool = Asked(len(self._fresh)), [*self._fresh, *(self._shown if len(self._fresh) < 2 * count else ())]
         if len(pool) < 2:
             return asked
-        selector, chosen = self._select(pool, count)
+        selector, chosen = self._select(pool, count, has_model=reward is not None)
         blank = self._put(pool, chosen, functools.partial(Pair, selector=selector, step=step), asked)
         shown = set(chosen.flat)
         self._shown.extend(pool[index] for index in sorted(shown - blank) if index < len(self._fresh))
@@ -127,11 +127,11 @@ class Sampler:
             choice = self._teacher(*question.evidence, recent, self._rng)
             asked.labels.append(Label(question.pair.id, choice, self._settings.teacher, scripted=True))
 
-    def _select(self, pool: Sequence[Candidate], count: int) -> tuple[str, np.ndarray]:
+    def _select(self, pool: Sequence[Candidate], count: int, has_model: bool) -> tuple[str, np.ndarray]:
         segments = [candidate.segment for candidate in pool]
         pairs = selection.random_pairs(len(pool), count * self._settings.candidates, self._rng)
         selector = short_name(self._settings.selector)
-        if self._ensemble.version or selector == "random":
+        if has_model or selector == "random":
             merits = self._selector(self._ensemble, segments, pairs)
         else:
             selector, merits = "contrast", selection.contrast(segments, pairs)

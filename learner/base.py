@@ -80,9 +80,6 @@ class Learner:
         """Each one's latest mean goes to the run's metrics. One that takes work to compute is given as a function."""
         self._metrics |= metrics
 
-    def gpu_fault(self) -> str:
-        return self._compute.gpu_fault
-
     def weights(self) -> Weights:
         return publish(self._published, self.updates + 1)
 
@@ -102,7 +99,7 @@ class Learner:
         if not math.isfinite(error):
             raise RaywardError("the values are no longer finite: lower learner.learning_rate or scale the rewards")
         metrics = {name: float((value() if callable(value) else value).mean()) for name, value in self._metrics.items()}
-        return LearnerReport(self.updates, error, float(predictions.mean()), metrics)
+        return LearnerReport(self.updates, error, float(predictions.mean()), metrics, self._compute.gpu_fault)
 
 
 def learner_class(algorithm: Algorithm) -> Any:

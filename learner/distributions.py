@@ -58,7 +58,8 @@ class Gaussian:
 
     def log_prob(self, outputs: Tensor, actions: Tensor) -> Tensor:
         means, log_stds = outputs.chunk(2, 1)
-        return -(0.5 * ((actions - means) / log_stds.exp()).square() + log_stds + _LOG_ROOT_TWO_PI).sum(1)
+        gaps = (actions - means) / log_stds.exp()
+        return -means.shape[1] * _LOG_ROOT_TWO_PI - log_stds.addcmul(gaps, gaps, value=0.5).sum(1)
 
     def mismatch(self, outputs: Tensor, actions: Tensor) -> Tensor:
         """A mean beyond a bound gives the same action as the bound itself."""

@@ -49,7 +49,9 @@ def advantages(errors: Tensor, carries: Tensor) -> Tensor:
 
 def clipped_surrogate(ratios: Tensor, advantages: Tensor, clip_range: float) -> Tensor:
     """PPO's objective, which gains nothing once an action's probability has moved by more than `clip_range`."""
-    return torch.minimum(ratios * advantages, ratios.clamp(1 - clip_range, 1 + clip_range) * advantages)
+    # This is the lesser of the clipped and the unclipped product, with fewer steps to differentiate.
+    bounds = 1 + clip_range * advantages.sign()
+    return (ratios * advantages).clamp(max=bounds * advantages)
 
 
 def td_loss(predictions: Tensor, targets: Tensor, weights: Tensor, kind: str) -> Tensor:

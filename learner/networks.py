@@ -77,8 +77,8 @@ class StochasticPolicy(Network):
         return self.outputs_and_values(inputs)[0]
 
     def outputs_and_values(self, inputs: Tensors) -> tuple[Tensor, Tensor]:
-        both = super().outputs(inputs)
-        means, outputs = both[:, : self._numbers], masked(both[:, self._numbers : -1], inputs.get(MASK))
+        means, logits, values = super().outputs(inputs).split([self._numbers, self.inputs.spec.choices, 1], dim=1)
+        outputs = masked(logits, inputs.get(MASK))
         if self.log_stds is not None:
             outputs = torch.cat([means, self.log_stds.expand_as(means), outputs], dim=1)
-        return outputs, both[:, -1]
+        return outputs, values.squeeze(1)

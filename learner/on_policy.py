@@ -1,12 +1,14 @@
 """What an on-policy learner does with a round of steps from one policy: normalise it, and estimate its advantages."""
 
 import contextlib
+import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from learner import losses
 from learner.base import Learner
@@ -19,6 +21,7 @@ from rayward_core.specs import TaskSpec
 from rayward_core.weights import Weights
 from rayward_nets.compute import Compute, Stateful
 from rayward_nets.inputs import Tensors
+from rayward_nets.optimisers import Optimiser
 
 ANCHORED_ROWS = 512
 LARGEST_VALUE = 10.0
@@ -48,10 +51,14 @@ class OnPolicyLearner(Learner, ABC):
         moments = {"observation_moments": running_inputs, "reward_moments": self._reward_moments}
         super().__init__(policy, settings, compute, **moments, **parts)
         self._running_inputs = running_inputs if settings.standardise else None
+        self._work_left: list[Callable[[], None]] = []
 
     @abstractmethod
     def update(self, round: Round, learning_rate: float) -> tuple[Tensor, Tensor]:
         """Improves the policy once. Returns the values from before it, and their targets."""
+
+    @abstractmethod
+    def _values(self, inputs: Tensors) -> Tensor: ...
 
     def observe(self, *chunks: Chunk) -> tuple[LearnerReport, Weights]:
         """Takes the warm-up's steps, which only show the observations' range."""
@@ -60,6 +67,7 @@ class OnPolicyLearner(Learner, ABC):
         return LearnerReport(self.updates), self.weights()
 
     def learn(self, learning_rate: float, *chunks: Chunk) -> tuple[LearnerReport, Weights]:
+        self.catch_up()
         chunk, tensor = Chunk.join(chunks), self._compute.tensor
         rows = chunk.step_rows
         last = chunk.ahead[rows] == 1
@@ -82,7 +90,24 @@ class OnPolicyLearner(Learner, ABC):
         if self._anchor:
             _, some = next(shuffled_minibatches(observations, ANCHORED_ROWS, 1))
             self._anchor.pull(some, self.updates, self._slack * learning_rate)
-        return self._report(values, targets), self.weights()
+        return dataclasses.replace(self._report(values, targets), has_work_left=bool(self._work_left)), self.weights()
+
+    def catch_up(self) -> None:
+        while self._work_left:
+            self._work_left.pop()()
+
+    def _fit_critic_later(
+        self, optimiser: Optimiser, round: Round, targets: Tensor, epochs: int, learning_rate: float
+    ) -> None:
+        """The next round's advantages need a critic that has a network of its own, and its actors don't."""
+
+        def fit() -> None:
+            for rows, inputs in shuffled_minibatches(round.inputs, self._settings.batch_size, epochs):
+                loss = functional.mse_loss(self._values(inputs), targets.index_select(0, rows))
+                optimiser.minimise(loss, learning_rate)
+            self.log(value_loss=loss.detach(), value_gradient_norm=optimiser.gradient_norm)
+
+        self._work_left.append(fit)
 
     def _scaled(self, rewards: Tensor) -> Tensor:
         """Rewards are never centred, which would change whether ending an episode is good."""
@@ -93,9 +118,9 @@ class OnPolicyLearner(Learner, ABC):
         return rewards / typical * (LARGEST_VALUE * max(1 - self._settings.gamma, 1e-3))
 
     @torch.no_grad()
-    def _estimate(self, round: Round, values: Tensor, critic: Callable[[Tensors], Tensor]) -> tuple[Tensor, Tensor]:
+    def _estimate(self, round: Round, values: Tensor) -> tuple[Tensor, Tensor]:
         """The advantages, and the targets for `values`."""
-        next_values = values.roll(-1).masked_scatter(round.last, critic(round.closing_inputs))
+        next_values = values.roll(-1).masked_scatter(round.last, self._values(round.closing_inputs))
         errors = round.rewards + round.discounts * next_values - values
         advantages = losses.advantages(errors, round.discounts * self._settings.gae_lambda * ~round.last)
         targets = values + advantages

@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
@@ -14,6 +14,12 @@ WHOLE = "observation"
 """The name of an observation's only part."""
 MASK = "legal actions"
 """The name under which a frame holds its action mask. No network takes that as an input."""
+
+
+class Frames(Protocol):
+    """An array of frames, or what holds them in its place."""
+
+    def take(self, rows: np.ndarray, /, axis: int) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
@@ -132,7 +138,7 @@ class TaskSpec:
         """Gives each part's view of the frames."""
         return {part.name: frames[part.name] if frames.dtype.names else frames for part in self.fields}
 
-    def observations(self, frames: np.ndarray, rows: np.ndarray) -> Arrays:
+    def observations(self, frames: Frames, rows: np.ndarray) -> Arrays:
         """The observations whose newest frames are `frames[rows]`."""
         stacks = frames.take(rows[..., None] + np.arange(1 - self.stack, 1), axis=0)
         return self.joined(stacks, rows.shape)

@@ -1,31 +1,47 @@
 """Optimisers without `torch.optim.Optimizer`, whose bookkeeping costs more than a small network's whole step."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.utils import get_total_norm
-from torch.optim.adam import adam
+
+CACHED_WEIGHTS = 1 << 17
 
 
-class Optimiser:
+class Optimiser(ABC):
     def __init__(self, parameters: Iterable[Tensor]) -> None:
         self.parameters = trainable(parameters)
         self._latest: list[Tensor] = []
         self._clipped_by: Tensor | float = 1.0
 
-    def gradient_norm(self) -> Tensor:
-        """The length of the latest gradient, before any clipping."""
-        return get_total_norm(self._latest) * self._clipped_by
+    @property
+    @abstractmethod
+    def state(self) -> dict[str, list[Tensor]]:
+        """Each list has a tensor for each parameter."""
 
-    def _gradients(self, loss: Tensor) -> list[Tensor]:
-        """They are laid out like their parameters, because the fused kernel walks memory and ignores strides."""
+    def state_dict(self) -> dict[str, Tensor]:
+        return Joint([self]).state_dict()
+
+    def minimise(self, loss: Tensor, learning_rate: float) -> None:
+        self.differentiate(loss)
+        self.step(learning_rate)
+
+    def differentiate(self, loss: Tensor) -> None:
+        """Gradients are laid out like their parameters, because the fused kernel walks memory and ignores strides."""
         self._latest = [
             gradient if gradient.stride() == parameter.stride() else torch.empty_like(parameter).copy_(gradient)
             for gradient, parameter in zip(gradients_of(loss, self.parameters), self.parameters, strict=True)
         ]
-        return self._latest
+
+    @abstractmethod
+    def step(self, learning_rate: float) -> None:
+        """Moves the parameters against the latest gradient."""
+
+    def gradient_norm(self) -> Tensor:
+        """The length of the latest gradient, before any clipping."""
+        return _length(self._latest) * self._clipped_by
 
 
 class Adam(Optimiser):
@@ -38,35 +54,36 @@ class Adam(Optimiser):
         self._epsilon, self._max_gradient_norm = epsilon, max_gradient_norm
         self._means = [torch.zeros_like(parameter) for parameter in self.parameters]
         self._squares = [torch.zeros_like(parameter) for parameter in self.parameters]
-        self._steps = [torch.zeros((), device=parameter.device) for parameter in self.parameters]
+        # The kernel reads a count of steps for each parameter, and one serves for all.
+        self._steps = [torch.zeros((), device=self.parameters[0].device)] * len(self.parameters)
 
-    def state_dict(self) -> dict[str, Tensor]:
-        return _numbered(mean=self._means, square=self._squares, step=self._steps)
+    @property
+    def state(self) -> dict[str, list[Tensor]]:
+        return {"mean": self._means, "square": self._squares, "step": self._steps}
 
-    @torch.no_grad()
-    def minimise(self, loss: Tensor, learning_rate: float) -> None:
-        gradients = self._gradients(loss)
+    def step(self, learning_rate: float) -> None:
         excess = None
         if self._max_gradient_norm:
             # The kernel divides the gradients by this in place.
-            excess = self._clipped_by = (get_total_norm(gradients) / self._max_gradient_norm).clamp(min=1)
-        adam(
-            self.parameters,
-            gradients,
-            self._means,
-            self._squares,
-            [],
-            self._steps,
-            fused=True,
-            grad_scale=excess,
-            amsgrad=False,
-            beta1=0.9,
-            beta2=0.999,
-            lr=learning_rate,
-            weight_decay=0.0,
-            eps=self._epsilon,
-            maximize=False,
-        )
+            excess = self._clipped_by = _length(self._latest).div_(self._max_gradient_norm).clamp_(min=1)
+        self._steps[0].add_(1)
+        with torch.no_grad():
+            torch._fused_adam_(
+                self.parameters,
+                self._latest,
+                self._means,
+                self._squares,
+                [],
+                self._steps,
+                lr=learning_rate,
+                beta1=0.9,
+                beta2=0.999,
+                weight_decay=0.0,
+                eps=self._epsilon,
+                amsgrad=False,
+                maximize=False,
+                grad_scale=excess,
+            )
 
 
 class CentredRMSProp(Optimiser):
@@ -76,29 +93,42 @@ class CentredRMSProp(Optimiser):
 
     def __init__(self, parameters: Iterable[Tensor], epsilon: float) -> None:
         super().__init__(parameters)
-        self._drift = self.parameters[0].new_tensor(epsilon * (1 - self.DECAY))
+        self._epsilon = self.parameters[0].new_tensor(epsilon)
         self._means = [torch.zeros_like(parameter) for parameter in self.parameters]
         # The mean square with epsilon already added, which saves a pass over the parameters.
         self._squares = [torch.full_like(parameter, epsilon) for parameter in self.parameters]
 
-    def state_dict(self) -> dict[str, Tensor]:
-        return _numbered(mean=self._means, square=self._squares)
+    @property
+    def state(self) -> dict[str, list[Tensor]]:
+        return {"mean": self._means, "square": self._squares}
 
     @torch.no_grad()
-    def minimise(self, loss: Tensor, learning_rate: float) -> None:
-        gradients = self._gradients(loss)
-        for parameter, gradient, mean, square in zip(
-            self.parameters, gradients, self._means, self._squares, strict=True
-        ):
-            mean.lerp_(gradient, 1 - self.DECAY)
-            torch.add(self._drift, square, alpha=self.DECAY, out=square)
-            square.addcmul_(gradient, gradient, value=1 - self.DECAY)
-            inverse_std = torch.addcmul(square, mean, mean, value=-1).rsqrt_()
-            parameter.addcmul_(gradient, inverse_std, value=-learning_rate)
+    def step(self, learning_rate: float) -> None:
+        for tensors in zip(self.parameters, self._latest, self._means, self._squares, strict=True):
+            # A block stays in the processor's cache through all five passes.
+            rows = max(1, CACHED_WEIGHTS // tensors[0][0].numel()) if tensors[0].is_cpu else len(tensors[0])
+            for parameter, gradient, mean, square in zip(*(tensor.split(rows) for tensor in tensors), strict=True):
+                mean.lerp_(gradient, 1 - self.DECAY)
+                square.lerp_(torch.addcmul(self._epsilon, gradient, gradient), 1 - self.DECAY)
+                inverse_std = torch.addcmul(square, mean, mean, value=-1).rsqrt_()
+                parameter.addcmul_(gradient, inverse_std, value=-learning_rate)
 
 
-def _numbered(**lists: list[Tensor]) -> dict[str, Tensor]:
-    return {f"{name}.{index}": tensor for name, tensors in lists.items() for index, tensor in enumerate(tensors)}
+class Joint(NamedTuple):
+    """It names the state of optimisers of one kind as if one of them had all their parameters."""
+
+    optimisers: Sequence[Optimiser]
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return {
+            f"{name}.{index}": tensor
+            for name in self.optimisers[0].state
+            for index, tensor in enumerate(tensor for one in self.optimisers for tensor in one.state[name])
+        }
+
+
+def _length(tensors: list[Tensor]) -> Tensor:
+    return torch.linalg.vector_norm(torch.stack(torch._foreach_norm(tensors)))
 
 
 def trainable(parameters: Iterable[Tensor]) -> list[Tensor]:

@@ -1,1 +1,1 @@
-"""Sharded experience replay with priorities. NumPy only."""
+"""Sharded experience replay with priorities. It loads no torch."""

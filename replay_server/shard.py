@@ -9,6 +9,7 @@ import numpy as np
 from rayward_core.experience import CHUNK_COLUMNS, Batch, Chunk, Errors
 from rayward_core.specs import TaskSpec, join_frames
 from rayward_core.weights import State
+from replay_server.frames import INDEX_BYTES, CompressedFrames
 from replay_server.settings import ReplaySettings
 from replay_server.sum_tree import SumTree
 
@@ -41,9 +42,10 @@ def ring_rows(spec: TaskSpec, settings: ReplaySettings, stretch_steps: int) -> i
     return math.ceil(transitions * (1 + spec.stack / stretch_steps))
 
 
-def replay_bytes(spec: TaskSpec, settings: ReplaySettings, stretch_steps: int) -> int:
-    """The memory that all shards hold once they are full."""
-    row_bytes = spec.frame_bytes + 4 * math.prod(spec.action_shape) + OTHER_ROW_BYTES
+def replay_bytes(spec: TaskSpec, settings: ReplaySettings, stretch_steps: int, compressed_share: float = 1) -> int:
+    """The memory that all shards hold once they are full, if pictures shrink to that share of their size."""
+    frame_bytes = round(compressed_share * spec.frame_bytes) + INDEX_BYTES if spec.has_pictures else spec.frame_bytes
+    row_bytes = frame_bytes + 4 * math.prod(spec.action_shape) + OTHER_ROW_BYTES
     return settings.shards * ring_rows(spec, settings, stretch_steps) * row_bytes
 
 
@@ -60,9 +62,9 @@ class Shard:
         self._allocate(ring_rows(spec, settings, stretch_steps))
 
     def _allocate(self, rows: int) -> None:
-        self._rows = rows
-        self._frames = self._spec.blank_frames(rows)
-        self._actions = np.zeros((rows, *self._spec.action_shape), self._spec.action_dtype)
+        self._rows, spec = rows, self._spec
+        self._frames = CompressedFrames(spec, rows) if spec.has_pictures else spec.blank_frames(rows)
+        self._actions = np.zeros((rows, *spec.action_shape), spec.action_dtype)
         self._rewards = np.zeros(rows, np.float32)
         self._discounts = np.zeros(rows, np.float32)
         self._ahead = np.zeros(rows, np.int32)
@@ -116,24 +118,28 @@ class Shard:
         # The keys move past all earlier ones, so a priority or a reward that is on its way is let drop.
         shift = self._next_key + -self._next_key % wanted - (self._next_key - head)
         self._allocate(wanted)
-        for new, old in zip(self._columns(), columns, strict=True):
-            new[:head] = old[:head]
         self._priorities[np.arange(head)] = priorities
         self._next_key += shift
         for slot in lap:
             slot.key += shift
+            # They move a chunk at a time, since all pictures together may not fit in memory once unpacked.
+            for new, old in zip(self._columns(), columns, strict=True):
+                new[self._rows_of(slot)] = old.take(self._indices_of(slot), axis=0)
 
-    def _columns(self) -> tuple[np.ndarray, ...]:
+    def _columns(self) -> tuple[np.ndarray | CompressedFrames, ...]:
         return self._frames, self._actions, self._rewards, self._discounts, self._ahead
 
     def _evict(self) -> None:
         slot = self._slots.popleft()
-        self._priorities[slot.key % self._rows + np.arange(slot.rows)] = 0.0
+        self._priorities[self._indices_of(slot)] = 0.0
         self._transitions -= slot.transitions
 
     def _rows_of(self, slot: _Slot) -> slice:
         start = slot.key % self._rows
         return slice(start, start + slot.rows)
+
+    def _indices_of(self, slot: _Slot) -> np.ndarray:
+        return slot.key % self._rows + np.arange(slot.rows)
 
     def sample(self, count: int, mean_priority: float) -> Batch:
         """`mean_priority` is over all shards, which makes the weights (N * P(i)) ** -beta for the whole replay."""
@@ -147,12 +153,14 @@ class Shard:
             discounts *= np.where(inside, self._gamma * self._discounts[step], 1)
         weights = (self._priorities[rows] / mean_priority) ** -self._settings.importance_exponent
         oldest = self._slots[0].key
+        # The two share most of their frames.
+        both = self._spec.observations(self._frames, np.stack([rows, rows + horizons]))
         return Batch(
-            observations=self._spec.observations(self._frames, rows),
+            observations={name: pair[0] for name, pair in both.items()},
             actions=self._actions[rows],
             returns=returns,
             discounts=discounts,
-            next_observations=self._spec.observations(self._frames, rows + horizons),
+            next_observations={name: pair[1] for name, pair in both.items()},
             weights=weights.astype(np.float32),
             keys=oldest + (rows - oldest) % self._rows,
         )
@@ -178,8 +186,8 @@ class Shard:
         return chunks
 
     def _chunk_in(self, slot: _Slot) -> Chunk:
-        rows = self._rows_of(slot)
-        frames, actions, rewards, discounts, ahead = (column[rows] for column in self._columns())
+        rows = self._indices_of(slot)
+        frames, actions, rewards, discounts, ahead = (column.take(rows, axis=0) for column in self._columns())
         return Chunk(frames, actions, rewards, discounts, ahead, slot.reward_version)
 
     def rescore(self, reward_version: int, rewards: dict[int, np.ndarray]) -> ShardReport:
@@ -200,7 +208,7 @@ class Shard:
         if not slots:
             return {}, from_key
         joined = Chunk.join([self._chunk_in(slot) for slot in slots])
-        rows = np.concatenate([slot.key % self._rows + np.arange(slot.rows) for slot in slots])
+        rows = np.concatenate([self._indices_of(slot) for slot in slots])
         state = joined.arrays() | {"priorities": self._priorities[rows]}
         state["chunks"] = np.array([(slot.rows, slot.reward_version) for slot in slots])
         return state, slots[-1].key + 1

@@ -140,6 +140,7 @@ class _Stacks(Reader):
 
 class Atari(Family):
     frame_stack = 4
+    compressed_share = 0.25
     registration: EnvSpec
 
     @staticmethod

@@ -84,6 +84,8 @@ class Family:
 
     frame_stack = 1
     """The frames in an observation, unless a setting says otherwise."""
+    compressed_share = 1.0
+    """The share of their size that its pictures are taken to keep in replay."""
     step_seconds: float | None = None
     """The simulated time of a step, where `adapt` has found it out."""
     episode_limit: int | None = None

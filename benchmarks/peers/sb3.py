@@ -1,12 +1,13 @@
-"""Prints the steps a second of one of Stable-Baselines3's algorithms, once learning has begun."""
+"""Prints the steps a second of an algorithm of Stable-Baselines3 or SBX, once learning has begun."""
 
+import importlib
 import sys
 import time
 
 import ale_py
 import gymnasium
 from sb3_contrib import TRPO
-from stable_baselines3 import A2C, DQN, SAC
+from stable_baselines3 import A2C, DQN, PPO, SAC
 from stable_baselines3.common.env_util import make_atari_env, make_vec_env
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
@@ -33,6 +34,16 @@ models = {
     ),
     "a2c": lambda: A2C("CnnPolicy", pong(16), ent_coef=0.01, device="cpu"),
     "sac": lambda: SAC("MlpPolicy", "HalfCheetah-v5", learning_starts=warmup, device="cpu"),
+    "sbx-sac": lambda: importlib.import_module("sbx").SAC(
+        "MlpPolicy",
+        "HalfCheetah-v5",
+        learning_starts=warmup,
+        # SBX is quickest with many updates in one compiled call.
+        train_freq=32,
+        gradient_steps=32,
+    ),
+    "ppo": lambda: PPO("MlpPolicy", VecNormalize(make_vec_env("Hopper-v5", 1)), device="cpu"),
+    "vector-ppo": lambda: PPO("MlpPolicy", VecNormalize(make_vec_env("Hopper-v5", 32)), n_steps=64, device="cpu"),
     # The RL Baselines3 Zoo's settings.
     "trpo": lambda: TRPO(
         "MlpPolicy",

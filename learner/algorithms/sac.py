@@ -3,6 +3,7 @@
 import copy
 import itertools
 import math
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
 from torch import Tensor, nn
@@ -83,6 +84,11 @@ class SAC(OffPolicyLearner):
         )
         self._critics_optimiser = Adam(self.critics.parameters())
         self._policy_optimiser = Adam([*self.policy.parameters(), self.log_temperature])
+        self._helper = None
+        # A small network's steps are too brief to be shared among threads one by one.
+        if settings.threads > 1 and compute.device.type == "cpu" and not (spec.has_pictures or settings.encoder):
+            torch.set_num_threads(settings.threads // 2)
+            self._helper = ThreadPoolExecutor(1)
         super().__init__(
             self.policy,
             settings,
@@ -95,35 +101,55 @@ class SAC(OffPolicyLearner):
         )
 
     def update(self, minibatch: Minibatch, learning_rate: float) -> tuple[Tensor, Tensor]:
+        """With a second thread the policy's gradient is found meanwhile, and so from the critics before their step."""
         self._renormalise([*self.critics.layers, *self.policy.hidden_layers])
         self._sync(self.targets, self.critics)
-        with torch.no_grad():
-            inputs, following = map(self.policy.inputs, (minibatch.observations, minibatch.next_observations))
-            temperature = self.log_temperature.exp()
-            next_actions, next_log_probs = self._draw(following)
-            next_values = self.targets(following, next_actions)
-            targets = soft_target(minibatch.returns, minibatch.discounts, next_values, next_log_probs, temperature)
-        predictions = self.critics(inputs, minibatch.actions)
-        loss = ((predictions - targets).square() * minibatch.weights).mean()
-        self._critics_optimiser.minimise(loss, learning_rate)
-        self.log(critic_loss=loss.detach(), critic_gradient_norm=self._critics_optimiser.gradient_norm)
-        if self.updates % self._settings.policy_period == 0:
-            self._improve_policy(inputs, temperature, self._policy_rate(learning_rate))
-        return predictions.detach()[0], targets
+        inputs, temperature = self.policy.inputs(minibatch.observations), self.log_temperature.detach().exp()
+        improves_policy = self.updates % self._settings.policy_period == 0
+        # Two threads would draw in no fixed order.
+        next_noise, noise = self._noise(minibatch), self._noise(minibatch) if improves_policy else torch.empty(0)
+        meanwhile = None
+        if improves_policy and self._helper:
+            meanwhile = self._helper.submit(self._differentiate_policy, inputs, noise, temperature)
+        predictions, targets = self._differentiate_critics(minibatch, inputs, next_noise, temperature)
+        if meanwhile:
+            meanwhile.result()
+        self._critics_optimiser.step(learning_rate)
+        if improves_policy:
+            if not meanwhile:
+                self._differentiate_policy(inputs, noise, temperature)
+            self._policy_optimiser.step(self._policy_rate(learning_rate))
+        return predictions, targets
 
     def _policy_rate(self, learning_rate: float) -> float:
         """An anchor holds only the policy's outputs. Small steps keep its features too."""
         return self._slack * learning_rate
 
-    def _draw(self, inputs: Tensors) -> tuple[Tensor, Tensor]:
-        outputs = self.policy.outputs(inputs)
-        return self.policy.distribution.draw(outputs, torch.randn(len(outputs), self._numbers, device=outputs.device))
+    def _noise(self, minibatch: Minibatch) -> Tensor:
+        return torch.randn(len(minibatch.actions), self._numbers, device=minibatch.actions.device)
 
-    def _improve_policy(self, inputs: Tensors, temperature: Tensor, learning_rate: float) -> None:
-        actions, log_probs = self._draw(inputs)
+    def _draw(self, inputs: Tensors, noise: Tensor) -> tuple[Tensor, Tensor]:
+        return self.policy.distribution.draw(self.policy.outputs(inputs), noise)
+
+    def _differentiate_critics(
+        self, minibatch: Minibatch, inputs: Tensors, noise: Tensor, temperature: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        with torch.no_grad():
+            following = self.policy.inputs(minibatch.next_observations)
+            next_actions, next_log_probs = self._draw(following, noise)
+            next_values = self.targets(following, next_actions)
+            targets = soft_target(minibatch.returns, minibatch.discounts, next_values, next_log_probs, temperature)
+        predictions = self.critics(inputs, minibatch.actions)
+        loss = ((predictions - targets).square() * minibatch.weights).mean()
+        self._critics_optimiser.differentiate(loss)
+        self.log(critic_loss=loss.detach(), critic_gradient_norm=self._critics_optimiser.gradient_norm)
+        return predictions.detach()[0], targets
+
+    def _differentiate_policy(self, inputs: Tensors, noise: Tensor, temperature: Tensor) -> None:
+        actions, log_probs = self._draw(inputs, noise)
         entropy = -log_probs.mean(0)
         soft_value = self.critics(inputs, actions).amin(0).mean() + temperature @ entropy
         temperature_loss = self.log_temperature @ (entropy.detach() - self._target_entropies)
-        self._policy_optimiser.minimise(temperature_loss - soft_value, learning_rate)
+        self._policy_optimiser.differentiate(temperature_loss - soft_value)
         self.log(policy_loss=soft_value.detach().neg, policy_gradient_norm=self._policy_optimiser.gradient_norm)
         self.log(entropy=entropy.detach().sum, temperature=temperature[-1], temperature_loss=temperature_loss.detach())

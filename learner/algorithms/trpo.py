@@ -1,6 +1,5 @@
 """Trust region policy optimisation (Schulman et al. 2015)."""
 
-import dataclasses
 from collections.abc import Callable, Sequence
 
 import torch
@@ -8,8 +7,7 @@ from torch import Tensor
 from torch.autograd import grad
 
 from learner.networks import Network
-from learner.on_policy import OnPolicyLearner, Round, new_policy, shuffled_minibatches
-from learner.reports import LearnerReport
+from learner.on_policy import OnPolicyLearner, Round, new_policy
 from learner.settings import LearnerSettings
 from rayward_core.specs import TaskSpec
 from rayward_nets.compute import Compute
@@ -47,31 +45,18 @@ class TRPO(OnPolicyLearner):
         self._parameters = trainable(policy.parameters())
         self._critic = Network(spec, settings, compute.dtype, 1).to(compute.device)
         self._optimiser = Adam(self._critic.parameters())
-        self._unfitted: tuple[Tensors, Tensor, float] | None = None
         super().__init__(policy, settings, compute, critic=self._critic, optimiser=self._optimiser)
 
     def _values(self, inputs: Tensors) -> Tensor:
         return self._critic.outputs(inputs).squeeze(1)
 
     def update(self, round: Round, learning_rate: float) -> tuple[Tensor, Tensor]:
-        self.catch_up()
         with torch.no_grad():
             values = self._values(round.inputs)
-        advantages, targets = self._estimate(round, values, self._values)
+        advantages, targets = self._estimate(round, values)
         self.step(round.inputs, round.actions, advantages)
-        self._unfitted = round.inputs, targets, learning_rate
+        self._fit_critic_later(self._optimiser, round, targets, self._settings.value_epochs, learning_rate)
         return values, targets
-
-    def catch_up(self) -> None:
-        """Fits the critic, which the next round's advantages need and its actors don't."""
-        if self._unfitted:
-            (inputs, targets, rate), self._unfitted = self._unfitted, None
-            for rows, seen in shuffled_minibatches(inputs, self._settings.batch_size, self._settings.value_epochs):
-                self._optimiser.minimise(loss := torch.nn.functional.mse_loss(self._values(seen), targets[rows]), rate)
-            self.log(value_loss=loss.detach(), value_gradient_norm=self._optimiser.gradient_norm)
-
-    def _report(self, predictions: Tensor, targets: Tensor) -> LearnerReport:
-        return dataclasses.replace(super()._report(predictions, targets), has_work_left=True)
 
     def step(self, inputs: Tensors, actions: Tensor, advantages: Tensor) -> None:
         """Moves along the natural gradient, as far as the KL bound allows while the surrogate improves."""

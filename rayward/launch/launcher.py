@@ -19,7 +19,7 @@ from rayward.launch.compose import compose
 from rayward.runs import objects
 from rayward.runs.folder import RunFolder
 from rayward.runs.status import LIVE_STATES, Status, failed
-from rayward.server import links, stopped_run
+from rayward.server import links
 from rayward.server.client import local_status
 from rayward.server.display import Callback, Display, StopAsked
 from rayward.supervisor import local_ray, memory
@@ -136,6 +136,9 @@ class Launcher:
         if interrupted:
             raise Stopped(summary)
         if job.asks_people and summary["state"] == "finished" and not self._cluster:
+            # Imported late, because the web framework would add a third to the command's own start.
+            from rayward.server import stopped_run
+
             more = 0
             # The run has ended well, whatever has taken its folder or its port since.
             with contextlib.suppress(BadInputError):

@@ -27,6 +27,8 @@ FEWEST_SHARED_PAIRS = 10
 LEAST_AGREEMENT = 0.2
 FEWEST_EPISODES = 3
 CLEAR_SHARE = 0.85
+WORRYING_LOSS = 1 / 3
+"""This is a share of what the return had gained at its best."""
 Finding = tuple[Level, str]
 
 
@@ -126,8 +128,13 @@ def _agreement(evidence: Evidence) -> list[Finding]:
     return [("good", f"The labellers agree more than by chance: {figure}.")]
 
 
-def from_returns(first: Sequence[float], last: Sequence[float], has_head_start: bool = False) -> Verdict:
-    """This is for a run on the environment's own reward, by the returns of its first episodes and its last."""
+def from_returns(
+    first: Sequence[float], last: Sequence[float], has_head_start: bool = False, best: float | None = None
+) -> Verdict:
+    """This is for a run on the environment's own reward, by the returns of its first episodes and its last.
+
+    `best` is the highest mean return that it had on the way.
+    """
     if min(len(first), len(last)) < FEWEST_EPISODES:
         return verdict_of(("doubtful", "Too few episodes have ended to tell."))
     before, after = statistics.fmean(first), statistics.fmean(last)
@@ -136,4 +143,8 @@ def from_returns(first: Sequence[float], last: Sequence[float], has_head_start: 
     change = {"good": "rose", "doubtful": "rose, but not clearly,", "failed": "did not rise: it went"}[level]
     # An agent that was good from the start may have had nothing left to learn.
     level = "doubtful" if has_head_start and level == "failed" and ahead > 1 - CLEAR_SHARE else level
-    return verdict_of((level, f"The return {change} from {before:,.1f} in the first episodes to {after:,.1f}."))
+    findings = [(level, f"The return {change} from {before:,.1f} in the first episodes to {after:,.1f}.")]
+    noise = 2 * statistics.stdev(last) / len(last) ** 0.5
+    if best is not None and level == "good" and best - after > WORRYING_LOSS * (best - before) + noise:
+        findings.append(("doubtful", f"The agent has lost much of what it learned: its return was once {best:,.1f}."))
+    return verdict_of(*findings)

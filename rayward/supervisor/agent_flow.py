@@ -48,7 +48,6 @@ class AgentFlow(ABC):
         self.info_keys: list[str] = []
         """These keys of the episodes' last infos become metrics."""
         self.policy_lag = 0
-        self.gpu_fault = ""
         self.failures, self.last_failure = 0, ""
         """They count the environments that were made again, and give the latest cause."""
         self._open: dict[Worker, range] = {}
@@ -119,7 +118,6 @@ class AgentFlow(ABC):
 
     def restore_learner(self) -> None:
         self.policy = None
-        self.learner.call("gpu_fault", then=lambda fault: setattr(self, "gpu_fault", fault), aside=True)
         if self.learner_state:
             self.learner.call("set_state", self.learner_state)
         self.report = LearnerReport(self.learner_state["updates"].item() if self.learner_state else 0)

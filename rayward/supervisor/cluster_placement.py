@@ -29,6 +29,8 @@ class ClusterPlacement(Placement):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
         config = job.config
+        # The learner has the first choice of nodes.
+        self.later_roles = set()
         self._can_grow = _has_autoscaler()
         # Only whole CPUs make an autoscaler add as many nodes as the work needs.
         self._cpus = config.actors.cpus or (1 if self._can_grow else SHARED_CPUS)

@@ -13,7 +13,6 @@ import ray
 
 from actors.watchdog import watchdog
 from rayward.runs.status import Process
-from rayward.supervisor.job import Job
 from rayward.supervisor.surroundings import Surroundings
 from rayward.supervisor.workers import Build
 from rayward_core.errors import RaywardError
@@ -24,7 +23,7 @@ class RoleError(Exception):
     """It names the process that raised it, since it can surface in a call to the one that was to take the result."""
 
 
-def _built(build: Build, job: Job, number: int) -> Any:
+def _built(build: Build, job: Any, number: int) -> Any:
     # The user's environment, teacher or selector may draw from these.
     random.seed(seed := job.config.seed(f"{build.__name__}'s globals", number, job.first_step))
     np.random.seed(seed)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from actors.cameras import Camera
 from actors.task import Task
 from rayward.config.schema import Config
+from rayward.supervisor.outline import Outline
 from rayward.supervisor.schedule import Extension
 from rayward_core.preferences import Needs
 
@@ -26,6 +27,6 @@ class Job:
         return self.needs.pictures and not self.config.asks_function
 
     @property
-    def stretch_steps(self) -> int:
-        """About how many steps of one environment reach replay in a row."""
-        return 1 if self.task.measures.ends_at_once else self.config.actors.chunk_steps
+    def outline(self) -> Outline:
+        stretch_steps = 1 if self.task.measures.ends_at_once else self.config.actors.chunk_steps
+        return Outline(self.config, self.task.spec, self.first_step, stretch_steps)

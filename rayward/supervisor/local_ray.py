@@ -9,8 +9,9 @@ import shutil
 import site
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -74,8 +75,8 @@ def private_home() -> Iterator[str]:
 
 
 @contextlib.contextmanager
-def running(home: str, roles: int, dashboard: bool, metrics_port: int = 0) -> Iterator[str | None]:
-    """Starts Ray, with all its files in a `private_home`, and gives its dashboard's address.
+def running(home: str, roles: int, metrics_port: int = 0) -> Iterator[Callable[[], str | None]]:
+    """Starts Ray, with all its files in a `private_home`. Gives a function that starts its dashboard.
 
     The caller must lead a session of its own.
     """
@@ -88,24 +89,33 @@ def running(home: str, roles: int, dashboard: bool, metrics_port: int = 0) -> It
     os.environ["HOME"] = os.environ["TMPDIR"] = home
     # Ray puts the working folder first on each worker's import path.
     os.chdir(home)
-    # Its dashboard's agent would take one fixed port, and a second run's would have no logs. No argument sets that.
+    # No argument sets these. The dashboard's agent would take one fixed port, and a second run's would have no logs.
+    # The monitor is the autoscaler, which has nothing to do here.
     parameters = ray._private.parameter
-    parameters.RayParams = functools.partial(parameters.RayParams, dashboard_agent_listen_port=0)  # type: ignore[misc, assignment]
+    parameters.RayParams = functools.partial(parameters.RayParams, dashboard_agent_listen_port=0, no_monitor=True)  # type: ignore[misc, assignment]
     try:
-        context = ray.init(
+        # Ray would wait two seconds for its dashboard, before it starts anything else.
+        node: Any = ray._private.node.Node
+        start_server, node.start_api_server = node.start_api_server, lambda *_, **__: None
+        ray.init(
             "local",
             num_cpus=roles,
-            include_dashboard=dashboard,
             dashboard_host="127.0.0.1",
             _metrics_export_port=metrics_port or None,
             _temp_dir=home,
         )
-        yield f"http://{context.dashboard_url}" if context.dashboard_url else None
+        yield functools.partial(_start_dashboard, start_server, ray._private.worker._global_node)
     finally:
         end_session(os.getsid(0))
         psutil.wait_procs(psutil.Process().children(recursive=True), timeout=2)
         # The command that made the home may have been killed.
         shutil.rmtree(home, ignore_errors=True)
+
+
+def _start_dashboard(start_server: Callable[..., None], node: Any) -> str | None:
+    """Gives its address, unless it has failed. It ends with the thread that starts it."""
+    start_server(node, include_dashboard=True, raise_on_failure=False)
+    return node.webui_url and f"http://{node.webui_url}"
 
 
 def vital_processes() -> dict[str, psutil.Process]:

@@ -36,6 +36,9 @@ from rayward_core.streams import forgive_standard_streams
 HEARTBEAT_SECONDS = 0.5
 LOG_LINE_SECONDS = 10
 FAREWELL_SECONDS = 2.5
+FIRST_QUESTION_SECONDS = 4
+"""Where a person teaches, the dashboard leaves the cores to the roles for this long."""
+StartDashboard = Callable[[], str | None]
 
 
 class Supervisor:
@@ -74,8 +77,8 @@ class Supervisor:
         if self._run:
             self._run.scale(actors)
 
-    def supervise(self, ray_at_hand: Callable[[], AbstractContextManager[str | None]]) -> Status:
-        """`ray_at_hand` starts Ray or joins it, and gives its dashboard's address."""
+    def supervise(self, ray_at_hand: Callable[[], AbstractContextManager[StartDashboard | None]]) -> Status:
+        """`ray_at_hand` starts Ray or joins it, and gives the way to start its dashboard, if it has none yet."""
         with contextlib.ExitStack() as resources:
             try:
                 with threads.watched(self.stop.set):
@@ -118,7 +121,9 @@ class Supervisor:
         )
         resources.enter_context(serving.served(app, folder, config.labeling.host, config.labeling.port))
         resources.callback(self._let_pages_see_the_end)
-        self._status["dashboard"] = resources.enter_context(ray_at_hand())
+        start_dashboard = resources.enter_context(ray_at_hand())
+        if start_dashboard and config.run.dashboard:
+            threads.start("dashboard", lambda: self._keep_dashboard(start_dashboard), daemon=True)
         # Only now, since Ray sets handlers of its own as it starts.
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: self.stop.set())
@@ -127,6 +132,11 @@ class Supervisor:
         self._run = Run(job, RayWorkers(job, self._surroundings, placement), folder, self._desk, self.stop)
         self._started.set()
         return self._run.train(lambda steps: self._metrics.note(steps, self.status))
+
+    def _keep_dashboard(self, start: StartDashboard) -> None:
+        if not self._ended.wait(FIRST_QUESTION_SECONDS * self._job.asks_people):
+            self._status["dashboard"] = start()
+            self._ended.wait()
 
     def _beat(self) -> None:
         said_at = 0.0
@@ -153,8 +163,7 @@ def main() -> None:
         supervisor.stop.set()
 
     threads.start("watch on the command", stop_with_launcher, daemon=True)
-    run = job.config.run
-    supervisor.supervise(lambda: local_ray.running(home, job.config.processes, run.dashboard, run.metrics_port))
+    supervisor.supervise(lambda: local_ray.running(home, job.config.processes, job.config.run.metrics_port))
     sys.stderr.flush()
     # Ray's exit handlers would wait for processes that are already gone.
     os._exit(0)

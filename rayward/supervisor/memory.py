@@ -19,7 +19,10 @@ CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def of_replay(job: Job) -> int:
-    return 0 if job.config.on_policy else replay_bytes(job.task.spec, job.config.replay_in_use, job.stretch_steps)
+    if job.config.on_policy:
+        return 0
+    share = job.task.family.compressed_share
+    return replay_bytes(job.task.spec, job.config.replay_in_use, job.outline.stretch_steps, share)
 
 
 def needs(job: Job, actors: int) -> dict[str, int]:

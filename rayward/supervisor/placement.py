@@ -14,6 +14,8 @@ class Placement:
 
     def __init__(self, job: Job) -> None:
         self._job, self._vital = job, local_ray.vital_processes()
+        self.later_roles = {"learner", "fitter"} if job.asks_people else set()
+        """They leave the cores to those that make a person's first question."""
 
     def check(self, actors: int) -> None:
         """Refuses what can never be placed."""

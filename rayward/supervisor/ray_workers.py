@@ -1,5 +1,6 @@
 """The edge with Ray: a worker is a Ray actor, a call ends in a callback, and the dead are replaced."""
 
+import functools
 import math
 import sys
 import time
@@ -11,6 +12,7 @@ import cloudpickle
 import ray
 from ray.exceptions import ObjectLostError, RayError, RayTaskError
 
+from rayward.supervisor import roles
 from rayward.supervisor.host import Host, RoleError
 from rayward.supervisor.job import Job
 from rayward.supervisor.placement import Placement
@@ -28,7 +30,8 @@ DEATHS_SECONDS = 600
 
 class RayWorkers:
     def __init__(self, job: Job, surroundings: Surroundings, placement: Placement) -> None:
-        self._job, self._surroundings, self._placement = cloudpickle.dumps(job), surroundings, placement
+        self._surroundings, self._placement = surroundings, placement
+        self._packed = functools.cache(lambda build: cloudpickle.dumps(roles.part_of(job, build)))
         self._calls: dict[Ref, Call] = {}
         self._methods: defaultdict[Worker, dict[int, Any]] = defaultdict(dict)
         self._launched: Counter[str] = Counter()
@@ -45,9 +48,17 @@ class RayWorkers:
 
     def add(self, build: Build, replaced: Callable[[], None] = nothing) -> Worker:
         worker = Worker(self, build, replaced)
-        self._launch(worker)
+        worker.launched_at = time.monotonic()
+        if worker.role not in self._placement.later_roles:
+            self._launch(worker)
         self.workers.append(worker)
         return worker
+
+    def _handle_of(self, worker: Worker) -> Any:
+        """A later role is launched by its first call, which at the latest is the first roll call."""
+        if worker.handle is None:
+            self._launch(worker)
+        return worker.handle
 
     def _launch(self, worker: Worker) -> None:
         number = self._launched[worker.role]
@@ -58,7 +69,8 @@ class RayWorkers:
             .options(name=worker.name, enable_task_events=False, **self._placement.assign(worker.role, worker.name))
             .remote()
         )
-        started = worker.handle.start.remote(worker.build, self._surroundings, self._job, worker.name, number)
+        job = self._packed(worker.build)
+        started = worker.handle.start.remote(worker.build, self._surroundings, job, worker.name, number)
         self.expect(started, Call(worker, "start", lambda process: setattr(worker, "process", process)))
 
     def remove(self, worker: Worker) -> None:
@@ -106,12 +118,12 @@ class RayWorkers:
     def submit(self, worker: Worker, method: str, results: int, arguments: tuple[Any, ...]) -> list[Ref]:
         methods = self._methods[worker]
         if results not in methods:
-            methods[results] = worker.handle.work.options(num_returns=results)
+            methods[results] = self._handle_of(worker).work.options(num_returns=results)
         refs = methods[results].remote(method, results, *arguments)
         return [refs] if results == 1 else refs
 
     def send(self, worker: Worker, method: str, arguments: tuple[Any, ...]) -> Ref:
-        return worker.handle.pass_on.remote(method, *arguments)
+        return self._handle_of(worker).pass_on.remote(method, *arguments)
 
     def expect(self, ref: Ref, call: Call) -> None:
         call.worker.in_flight += not call.aside
@@ -120,7 +132,7 @@ class RayWorkers:
         self._calls[ref] = call
 
     def ping(self, worker: Worker, line: str = "") -> None:
-        self.expect(worker.handle.ping.remote(line), Call(worker, "ping", aside=True))
+        self.expect(self._handle_of(worker).ping.remote(line), Call(worker, "ping", aside=True))
 
     def settle(self, timeout: float) -> None:
         if time.monotonic() - self._roll_called_at > ROLL_CALL_SECONDS:

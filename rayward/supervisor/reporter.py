@@ -53,7 +53,7 @@ class Reporter:
         self._grants = grants
         if not grants.finished:
             self._last_dispatch = time.monotonic()
-            if grants.learning and not self._learning_began:
+            if grants.learning and self._agent.learner.process and not self._learning_began:
                 self._learning_began = self._last_dispatch, self._counters.steps
 
     def settle(self, timeout: float) -> None:
@@ -135,7 +135,7 @@ class Reporter:
                 *self._tie_notice(),
                 *[SECOND_OPINIONS] * bool(counters.second_opinions and counters.steps >= self._config.run.steps),
                 *[f"The environment has been made again, after it raised {agent.last_failure}"] * bool(agent.failures),
-                *[f"The learner is on the CPU, because {agent.gpu_fault}"] * bool(agent.gpu_fault),
+                *[f"The learner is on the CPU, because {agent.report.gpu_fault}"] * bool(agent.report.gpu_fault),
                 *self._group.notices(),
                 *filter(None, [self._checkpointer.trouble]),
                 *(self._teaching.notices() if self._teaching else ()),

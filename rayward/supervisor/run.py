@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from labeling.desk import Desk
 from rayward.runs import checkpoints, verdict
+from rayward.runs.figures import read_history
 from rayward.runs.folder import RunFolder
 from rayward.runs.status import Status, Verdict
 from rayward.supervisor.agent_flow import TeachingOrders
@@ -124,10 +125,8 @@ class Run:
         if not is_finished:
             return verdict.verdict_of(("doubtful", f"The run was stopped at step {steps:,}, before its end."))
         if not self._config.learns_reward:
-            last = self._reporter.evaluation or agent.episodes
-            return verdict.from_returns(
-                agent.first_returns, [episode.visible_score for episode in last], self._config.has_head_start
-            )
+            last = [episode.visible_score for episode in self._reporter.evaluation or agent.episodes]
+            return verdict.from_returns(agent.first_returns, last, self._config.has_head_start, self._best_return())
         if not self._teaching:
             return verdict.verdict_of(("doubtful", "The reward was frozen, and no teacher has judged the agent."))
         desk, fit = self._teaching.desk, self._teaching.fit.report
@@ -136,6 +135,13 @@ class Run:
             *answers, desk.matches(), steps, kept_step, *desk.agreement(), bool(agent.start.policy)
         )
         return verdict.from_teaching(evidence)
+
+    def _best_return(self) -> float | None:
+        """The first rows are left out, since they rest on an episode or two."""
+        rows = read_history(self._folder.metrics)
+        return max(
+            (row["episode_return"] for row in rows[len(rows) // 4 :] if row["episode_return"] is not None), default=None
+        )
 
     def _close_environments(self) -> None:
         """A run that has failed closes them too, and its first error is the one that counts."""

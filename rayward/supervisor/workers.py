@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from rayward.runs.status import Process
-from rayward.supervisor.job import Job
 
 Ref = Any
 """A result that stays in the object store. Passed to a call, it arrives as its value."""
-Build = Callable[[Job, int], Any]
+Build = Callable[[Any, int], Any]
+"""One of the functions in `roles`. It takes its part of the job, and the process's number."""
 
 
 def nothing(*_: object) -> None:

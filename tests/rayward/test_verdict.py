@@ -55,6 +55,13 @@ def test_an_agent_that_began_at_the_top_has_failed_only_if_it_fell(last, level):
     assert verdict.from_returns([9, 9, 9], last, has_head_start=True)["level"] == level
 
 
+@pytest.mark.parametrize(
+    ("last", "level"), [([1300, 1400, 1350], "doubtful"), ([2300, 2400, 2350], "good"), ([900, 900, 2900], "good")]
+)
+def test_an_agent_that_clearly_lost_much_of_its_gain_is_doubtful(last, level):
+    assert verdict.from_returns([10, 20, 30], last, best=2700)["level"] == level
+
+
 SIDE = f"{sights.__file__}:Side"
 SHORT = {"run.steps": 6000, "pacer.warmup_steps": 600, "actors.epsilon_steps": 1000, "labeling.labels": 70}
 SHORT |= {"learner.gamma": 0.5}

@@ -16,6 +16,7 @@ from rayward.launch.launcher import Launcher
 from rayward.launch.new_run import create_run
 from rayward.runs.folder import RunFolder
 from rayward.runs.labels import open_ledger
+from rayward.supervisor import roles
 from rayward.supervisor.metrics import MetricsLog
 from rayward.supervisor.run import Run
 from rayward.supervisor.workers import Worker, WorkerGroup
@@ -36,7 +37,7 @@ class InlineWorkers(WorkerGroup):
 
     def add(self, build, replaced=None):
         worker = Worker(self, build, replaced)
-        worker.handle, worker.process = build(self.job, len(self.workers)), {"pid": 0}
+        worker.handle, worker.process = build(roles.part_of(self.job, build), len(self.workers)), {"pid": 0}
         self.workers.append(worker)
         return worker
 

@@ -20,6 +20,8 @@ from rayward_core.settings import Layer
 FOLDER = Path(__file__).parent
 STEPS_PER_ANSWER = 4000
 MOST_LENGTHENING = 4
+WIDE_LAYER = 256
+"""From this width on, SAC's learner is nearly all of a run's work, and gets a second thread."""
 
 
 def defaults_for(task: Task, draft: Config, asked: Collection[str]) -> Layer:
@@ -57,7 +59,8 @@ def defaults_for(task: Task, draft: Config, asked: Collection[str]) -> Layer:
             layer |= _for_a_person(layer | given)
         layer |= vectors.for_few_labels(task, layer, given) if has_vectors else {}
     layer |= head_start.held_at_first(layer | given, rounds, task.episode_limit) if draft.has_head_start else {}
-    return layer | {"learner.threads": min(layer["learner.threads"], os.cpu_count() or 1)}
+    is_wide = algo == "sac" and max((layer | given)["learner.hidden"], default=0) >= WIDE_LAYER
+    return layer | {"learner.threads": min(max(layer["learner.threads"], 1 + is_wide), os.cpu_count() or 1)}
 
 
 def _for_a_person(settings: Layer) -> Layer:
