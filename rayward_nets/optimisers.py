@@ -7,8 +7,6 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-CACHED_WEIGHTS = 1 << 17
-
 
 class Optimiser(ABC):
     def __init__(self, parameters: Iterable[Tensor]) -> None:
@@ -104,14 +102,11 @@ class CentredRMSProp(Optimiser):
 
     @torch.no_grad()
     def step(self, learning_rate: float) -> None:
-        for tensors in zip(self.parameters, self._latest, self._means, self._squares, strict=True):
-            # A block stays in the processor's cache through all five passes.
-            rows = max(1, CACHED_WEIGHTS // tensors[0][0].numel()) if tensors[0].is_cpu else len(tensors[0])
-            for parameter, gradient, mean, square in zip(*(tensor.split(rows) for tensor in tensors), strict=True):
-                mean.lerp_(gradient, 1 - self.DECAY)
-                square.lerp_(torch.addcmul(self._epsilon, gradient, gradient), 1 - self.DECAY)
-                inverse_std = torch.addcmul(square, mean, mean, value=-1).rsqrt_()
-                parameter.addcmul_(gradient, inverse_std, value=-learning_rate)
+        for parameter, gradient, mean, square in zip(self.parameters, self._latest, *self.state.values(), strict=True):
+            mean.lerp_(gradient, 1 - self.DECAY)
+            square.lerp_(scratch := torch.addcmul(self._epsilon, gradient, gradient), 1 - self.DECAY)
+            inverse_std = torch.addcmul(square, mean, mean, value=-1, out=scratch).rsqrt_()
+            parameter.addcmul_(gradient, inverse_std, value=-learning_rate)
 
 
 class Joint(NamedTuple):

@@ -8,13 +8,17 @@ from labeling.teachers import SCRIPTED
 from labeling.teachers.person import Person
 from rayward_core.errors import BadInputError
 from rayward_core.preferences import Candidate, Clip
+from rayward_core.weights import Weights
 from tests.support.samples import segment
+
+FITTED = Weights(1, {})
 
 
 class SplitOnSeven:
     """Two members who agree on every segment but the one whose frames are 7."""
 
-    version = 1
+    def load(self, weights):
+        assert weights is FITTED
 
     def returns(self, segments):
         odd_one = np.array([segment.frames[0, 0] == 7 for segment in segments], float)
@@ -36,7 +40,7 @@ def numbers(pairs):
 
 def test_disagreement_finds_the_disputed_segment_and_random_pairs_do_not():
     def hits(selector):
-        return sum(7 in numbers(sampler(10, seed, selector=selector).ask(1, step=0).pairs) for seed in range(400))
+        return sum(7 in numbers(sampler(10, seed, selector=selector).ask(1, 0, FITTED).pairs) for seed in range(400))
 
     assert hits("disagreement") / 400 == pytest.approx(1 - 0.8**10, abs=0.05)
     assert hits("random") / 400 == pytest.approx(0.2, abs=0.05)
@@ -50,7 +54,7 @@ def test_fresh_segments_are_shown_once_and_only_the_latest_are_kept():
 
 
 def test_a_shortage_reuses_segments_and_scripted_labels_say_what_they_are():
-    asked = sampler(3).ask(6, step=42)
+    asked = sampler(3).ask(6, 42, FITTED)
     pairs, labels = asked.pairs, asked.labels
     assert asked.fresh == 0
     assert [pair.step for pair in pairs] == [42] * 6

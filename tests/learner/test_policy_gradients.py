@@ -98,8 +98,7 @@ def lesson(learner, spec, rng):
     actions = rng.uniform(-1, 1, (64, 2)) if spec.continuous else rng.integers(2, size=64)
     if isinstance(learner, A2C | PPO | TRPO):
         learner.learn(2e-3, pack([Stretch(list(frames), list(actions), list(frames[1:, 0]), [1] * 64)], spec))
-        if isinstance(learner, TRPO):
-            learner.catch_up()
+        learner.catch_up()
     else:
         ones = np.ones(64, np.float32)
         learner.learn(

@@ -39,10 +39,12 @@ def soft_values(n_step, bonus):
     return values
 
 
-@pytest.mark.parametrize(("n_step", "unit", "critics"), [(1, 1.0, 2), (3, 1e4, 1), (2, 1e-4, 2)])
-def test_sac_reaches_the_known_soft_values_whatever_the_rewards_unit(n_step, unit, critics):
+@pytest.mark.parametrize(("n_step", "unit", "critics", "threads"), [(1, 1.0, 2, 2), (3, 1e4, 1, 1), (2, 1e-4, 2, 1)])
+def test_sac_reaches_the_known_soft_values_whatever_the_rewards_unit(n_step, unit, critics, threads):
     walking = {"follow_inputs": True, "unit_weights": True, "scale_rewards": True, "target_period": 1}
-    settings = LearnerSettings(**walking, hidden=(32, 32), batch_size=64, target_mix=0.1, critics=critics)
+    settings = LearnerSettings(
+        **walking, hidden=(32, 32), batch_size=64, target_mix=0.1, critics=critics, threads=threads
+    )
     learner, replay = SAC(SPEC, settings, seed=0), chain(n_step, unit)
     for part in range(100):
         learner.log_temperature.data.fill_(np.log(TEMPERATURE))
@@ -56,6 +58,18 @@ def test_sac_reaches_the_known_soft_values_whatever_the_rewards_unit(n_step, uni
         soft_values(n_step, divisor * TEMPERATURE * 0.684), abs=0.1
     )
     assert learner.critics.layers[1].weight.square().sum(1).mean().item() == pytest.approx(1, abs=0.02)
+
+
+def test_with_a_second_thread_sac_repeats_itself_and_its_critics_take_the_same_first_step():
+    def state_after(updates, threads):
+        learner = SAC(SPEC, LearnerSettings(batch_size=64, policy_period=1, threads=threads), seed=0)
+        learner.learn(chain(1, 1.0).sample(64 * updates, 1.0), 1e-3)
+        return learner.get_state()
+
+    np.testing.assert_equal(state_after(30, threads=2), state_after(30, threads=2))
+    alone, helped = state_after(1, threads=1), state_after(1, threads=2)
+    np.testing.assert_equal(*({k: v for k, v in one.items() if k.startswith("critics")} for one in (alone, helped)))
+    assert helped["policy_optimiser.mean.0"] == pytest.approx(alone["policy_optimiser.mean.0"], abs=0.01)
 
 
 def test_moments_are_exact_within_their_memory_and_then_follow_the_newest_rows():

@@ -5,17 +5,21 @@ import resource
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import threading
 
+import cloudpickle
 import gymnasium
 import psutil
 import pytest
 
 import rayward
-from rayward.launch import control
+from rayward.launch import control, preflight
+from rayward.launch.compose import compose
 from rayward.runs import checkpoints
 from rayward.runs.folder import RunFolder
+from rayward.supervisor import roles
 from rayward_core import threads
 from tests.support import processes
 from tests.support.processes import COMMAND, QUICK, eventually, family_of, read_json, started
@@ -117,3 +121,22 @@ def test_an_exception_in_a_shard_is_the_shards(tmp_path):
     summary = rayward.train(saboteur, reward="env", steps=5000, out=tmp_path / "run", settings=settings, quiet=True)
     log = (tmp_path / "run" / "supervisor.log").read_text()
     assert (summary["restarts"], "shard-0 died" in log, "learner-0 died" in log) == (1, True, False)
+
+
+@pytest.mark.parametrize(
+    ("role", "unused"),
+    [("actor", "torch"), ("sampler", "torch"), ("shard", "torch gymnasium"), ("learner", "gymnasium")],
+)
+def test_before_a_persons_first_question_a_role_loads_only_what_it_needs(role, unused):
+    build = getattr(roles, role)
+    packed = cloudpickle.dumps((build, roles.part_of(preflight.check(*compose("CartPole-v1", {})), build)))
+    script = f"""if True:
+        import sys, cloudpickle, rayward.supervisor.host
+        build, job = cloudpickle.load(sys.stdin.buffer)
+        made = build(job, 0)
+        if {role == "actor"}:
+            from actors.actor import Assignment
+            made.collect(Assignment(100, segments=2))
+        print(*sys.modules)"""
+    loaded = subprocess.run([sys.executable, "-c", script], input=packed, capture_output=True, check=True).stdout
+    assert not set(unused.split()) & set(loaded.decode().split())

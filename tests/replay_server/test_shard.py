@@ -8,9 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import actors.stretches
+from actors.actor import Actor, Assignment
+from actors.settings import ActorSettings, EnvSettings
 from actors.stretches import Stretch
+from actors.task import Task
 from rayward_core.experience import Errors
-from rayward_core.specs import WHOLE, TaskSpec
+from rayward_core.specs import WHOLE, Part, TaskSpec
 from replay_server.routing import choose_shard
 from replay_server.settings import ReplaySettings
 from replay_server.shard import SMALLEST_ERROR, Shard, replay_bytes
@@ -141,19 +144,39 @@ def test_stale_rewards_are_replaced_longest_ago_first():
     assert dict(zip(batch.observations[WHOLE].flat, batch.returns, strict=True)) == {0: 0, 2: -9, 4: 4}
 
 
-def test_memory_is_as_predicted_at_most_7500_bytes_a_nature_transition_and_flat_once_full():
-    spec, settings = TaskSpec.plain("image", (1, 84, 84), 6, stack=4), ReplaySettings(capacity=4096)
-    chunk = pack([Stretch([np.zeros((1, 84, 84), np.uint8)] * 132, [0] * 128, [0] * 128, [1] * 128)])
+@pytest.mark.parametrize("game", ["Enduro", "Qbert"])
+def test_a_nature_transition_takes_at_most_1500_bytes_and_memory_is_flat_once_full(game):
+    task, settings = Task(EnvSettings(id=f"ALE/{game}-v5", frame_size=(84, 84))), ReplaySettings(capacity=4096)
+    chunk = Actor(task, ActorSettings(envs=1), None, seed=0).collect(Assignment(128))[1]
     tracemalloc.start()
-    replay, used = Shard(spec, settings, 128, 0.99, 0), []
+    replay, used = Shard(task.spec, settings, 128, 0.99, 0), []
     for _ in range(4):
         held = [replay.add(chunk).transitions for _ in range(50)][-1]
         used.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert held == 4096
-    assert used[-1] / held <= 7500
-    assert used[-1] == pytest.approx(used[0], rel=1e-3)
-    assert used[-1] == pytest.approx(replay_bytes(spec, settings, 128), rel=0.01)
+    assert used[-1] / held <= 1500
+    assert used[-1] == pytest.approx(used[0], rel=0.01)
+    assert used[-1] <= replay_bytes(task.spec, settings, 128, task.family.compressed_share)
+
+
+@given(
+    chunks=st.lists(st.lists(st.integers(1, 9), min_size=1, max_size=3), min_size=1, max_size=15),
+    capacity=st.integers(1, 60),
+    stack=st.sampled_from([1, 4]),
+)
+def test_compressed_pictures_come_back_as_plain_frames_do(chunks, capacity, stack):
+    joints, rng = Part("joints", "vector", (2,)), np.random.default_rng(0)
+    specs = [TaskSpec((Part("camera", kind, (1, 3, 2)), joints), 2, stack) for kind in ("image", "mask")]
+    compressed, plain = shards = [Shard(spec, ReplaySettings(capacity=capacity), 4, GAMMA, seed=0) for spec in specs]
+    for lengths in chunks:
+        frames = specs[0].blank_frames(sum(lengths) + stack * len(lengths))
+        frames["camera"], frames["joints"] = rng.integers(2, size=frames["camera"].shape), rng.random((len(frames), 2))
+        chunk = pack([stretch(itertools.count(), [1] * steps, stack) for steps in lengths])
+        for replay in shards:
+            replay.add(dataclasses.replace(chunk, frames=frames))
+        np.testing.assert_equal(vars(compressed.sample(30, 1.0)), vars(plain.sample(30, 1.0)))
+    np.testing.assert_equal(compressed.get_state(0, 10**6), plain.get_state(0, 10**6))
 
 
 @given(st.lists(st.integers(1, 6), min_size=1, max_size=12), st.integers(1, 400))
