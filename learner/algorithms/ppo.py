@@ -20,7 +20,7 @@ class PPO(ActorCritic):
         with torch.no_grad():
             blocks = map(self._evaluate, split(round.inputs, settings.batch_size))
             old, values = (torch.cat(column) for column in zip(*blocks, strict=True))
-        advantages, targets = self._estimate(round, values)
+        advantages, targets = self._estimate(round, values, self._values)
         columns = round.actions, distribution.log_prob(old, round.actions), advantages
         for rows, inputs in shuffled_minibatches(round.inputs, settings.batch_size, settings.epochs):
             actions, old_log_probs, gains = (column.index_select(0, rows) for column in columns)
@@ -32,7 +32,7 @@ class PPO(ActorCritic):
             ratios = (distribution.log_prob(outputs, actions) - old_log_probs).exp()
             self._descend(-clipped_surrogate(ratios, gains, settings.clip_range).mean(), outputs, errors, learning_rate)
         if self._critic:
-            self._fit_critic_later(self._critic_optimiser, round, targets, settings.epochs, learning_rate)
+            self._fit_critic_later(self._values, self._critic_optimiser, round, targets, settings.epochs, learning_rate)
         clipped = (ratios - 1).abs() > settings.clip_range
         self.log(kl=distribution.kl(old[rows], outputs.detach()), clip_fraction=clipped.float())
         return values, targets

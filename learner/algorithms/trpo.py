@@ -53,9 +53,11 @@ class TRPO(OnPolicyLearner):
     def update(self, round: Round, learning_rate: float) -> tuple[Tensor, Tensor]:
         with torch.no_grad():
             values = self._values(round.inputs)
-        advantages, targets = self._estimate(round, values)
+        advantages, targets = self._estimate(round, values, self._values)
         self.step(round.inputs, round.actions, advantages)
-        self._fit_critic_later(self._optimiser, round, targets, self._settings.value_epochs, learning_rate)
+        self._fit_critic_later(
+            self._values, self._optimiser, round, targets, self._settings.value_epochs, learning_rate
+        )
         return values, targets
 
     def step(self, inputs: Tensors, actions: Tensor, advantages: Tensor) -> None:

@@ -4,11 +4,12 @@ A preset is the rules of fast.toml, then the defaults of the task's family, thos
 file, or for `fast`, those of slow.py and head_start.py.
 """
 
-import os
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
+
+import cv2
 
 from actors.task import Task
 from labeling.teachers import HUMAN
@@ -60,7 +61,8 @@ def defaults_for(task: Task, draft: Config, asked: Collection[str]) -> Layer:
         layer |= vectors.for_few_labels(task, layer, given) if has_vectors else {}
     layer |= head_start.held_at_first(layer | given, rounds, task.episode_limit) if draft.has_head_start else {}
     is_wide = algo == "sac" and max((layer | given)["learner.hidden"], default=0) >= WIDE_LAYER
-    return layer | {"learner.threads": min(max(layer["learner.threads"], 1 + is_wide), os.cpu_count() or 1)}
+    # Unlike Python's count, this one heeds a container's quota, and threads that wait for a core are worse than none.
+    return layer | {"learner.threads": min(max(layer["learner.threads"], 1 + is_wide), cv2.getNumberOfCPUs())}
 
 
 def _for_a_person(settings: Layer) -> Layer:
