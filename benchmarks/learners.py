@@ -70,7 +70,9 @@ def measure(name: str, device: str, precision: str, threads: int) -> None:
     with FlopCounterMode(display=False) as counter:
         one_call(name, device=device, precision=precision)()
     share = calls * counter.get_total_flops() / peak
-    print(f"{name:7}{calls * rows:,.0f} rows/s in {compute.dtype}, {share:.0%} of {peak / 1e9:,.0f} GFLOP/s", flush=True)
+    print(
+        f"{name:7}{calls * rows:,.0f} rows/s in {compute.dtype}, {share:.0%} of {peak / 1e9:,.0f} GFLOP/s", flush=True
+    )
 
 
 if __name__ == "__main__":

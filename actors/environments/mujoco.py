@@ -28,9 +28,11 @@ FIXED_VIEW = -1
 """Gymnasium's default, which a runner soon leaves."""
 TORQUE_KEYS = ("reward_ctrl", "reward_quadctrl")
 SEGMENT_SECONDS = 1.5
-HORIZON_SECONDS = 2.7
+HORIZON_SECONDS, PPO_HORIZON_SECONDS = 2.7, 1.15
+"""With under a second, a hopper lunges and never minds the fall. With the longer one, PPO's never dares to move."""
 
 _FROM_ROUNDS: Layer = {"run.steps": 2_000_000, "pacer.warmup_steps": 20_000}
+_PPO: Layer = {"actors.envs": 32, "learner.batch_size": 512}
 _TEACHING: Layer = {"labeling.labels": 700, "pacer.label_round": 16, "pacer.label_margin": 32, "env.end_penalty": 25.0}
 
 
@@ -98,10 +100,10 @@ class MuJoCo(Family):
         if not self.step_seconds or task.spec.has_pictures:
             return super().defaults(task, preset, learns_reward, rounds) | unseen
         seconds = task.step_seconds
-        layer = unseen | (_FROM_ROUNDS if rounds else {})
-        if preset["run.algo"] in ("a2c", "trpo"):
-            # With a horizon of under a second, their hopper lunges and never minds the fall.
-            layer["learner.gamma"] = round(max(0.99, 1 - seconds / HORIZON_SECONDS), 4)
+        layer = unseen
+        if rounds:
+            tuning, horizon = (_PPO, PPO_HORIZON_SECONDS) if preset["run.algo"] == "ppo" else ({}, HORIZON_SECONDS)
+            layer = layer | _FROM_ROUNDS | tuning | {"learner.gamma": round(max(0.99, 1 - seconds / horizon), 4)}
         segments = {"labeling.segment_steps": min(60, max(15, round(SEGMENT_SECONDS / seconds)))}
         return layer | _TEACHING | segments if learns_reward else layer
 

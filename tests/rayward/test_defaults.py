@@ -55,3 +55,9 @@ def test_what_a_bayesian_reward_cannot_do_is_refused(env, asked, cause):
 def test_a_body_that_cannot_fall_tries_many_gaits_unless_it_is_given_one():
     asked = (("HalfCheetah-v5", {}), ("Walker2d-v5", {}), ("HalfCheetah-v5", {"run.demos": "some-v0"}))
     assert [compose(env, SCRIPTED | more)[0].learner.first_temperature for env, more in asked] == [0.4, 0.01, 0.01]
+
+
+def test_long_returns_come_from_recent_play_and_ppo_looks_far_enough_ahead_to_mind_a_fall():
+    replay = compose("Swimmer-v5", SCRIPTED)[0].replay
+    assert (replay.n_step, replay.capacity) == (12, 40_000)
+    assert compose("Hopper-v5", SCRIPTED | {"run.algo": "ppo"})[0].learner.gamma == 0.993

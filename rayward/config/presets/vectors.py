@@ -29,7 +29,14 @@ FITS = 50
 RECENT_SHARE = 1 / 30
 MOST_BAYESIAN_FEATURES = 512
 FEW_CHOICES, FEW_FEATURES, MOST_FEATURES_WITH_OUTCOMES = 6, 4, 16
-_SLOW_GAIT: Layer = {"replay.n_step": 12, "learner.target_mix": 0.2, "pacer.samples_per_insert": 24, "actors.envs": 16}
+_SLOW_GAIT: Layer = {
+    "replay.n_step": 12,
+    "replay.capacity": 40_000,
+    "learner.target_mix": 0.2,
+    "pacer.samples_per_insert": 24,
+    "actors.envs": 16,
+}
+"""A long return tells of the policy that played it, so replay holds only recent ones."""
 MOST_ACTIONS_AT_FULL_RATE = 6
 _MANY_JOINTS: Layer = {
     "learner.learning_rate": 1.5e-3,
@@ -75,12 +82,12 @@ def for_continuous_actions(task: Task, rounds: bool, usual: Layer) -> Layer:
     steps = max(30_000, min(most, max(20_000, 125 * limit) * actions**2))
     if rounds:
         return {"run.steps": max(usual["run.steps"], 3 * min(steps, MOST_REPLAY))}
-    layer = _foresight(task) | {
+    layer: Layer = {
         "run.steps": steps,
         "replay.capacity": max(usual["replay.capacity"], min(steps, MOST_REPLAY)),
         "learner.critics": 2 if ends and actions > MOST_ACTIONS_FOR_ONE_CRITIC else 1,
         "labeling.labels": min(300, max(200 if limit <= BRIEF_EPISODE else 100, steps // 500, 45 * actions)),
-    }
+    } | _foresight(task)
     layer |= {"reward_model.action_outputs": True} if task.spec.groups else {}
     if actions <= FEW_ACTIONS:
         return layer
