@@ -190,9 +190,11 @@ class Actor:
         assert self._recording
         task, instance = self._task, self._borrow(contest.instance)
         recording = dataclasses.replace(self._recording, wanted=contest.steps, chance=1, finished=[])
-        rollout = Rollout(task, instance, seed, Recorder(recording, instance, task.spec, self._rng))
         if policy:
+            # A first policy may have to load torch, which is no step of the environment's.
+            watchdog.allow(0)
             self._policy.load(policy)
+        rollout = Rollout(task, instance, seed, Recorder(recording, instance, task.spec, self._rng))
         for _ in range(contest.steps):
             seen = task.spec.joined(np.array(rollout.frames))
             actions = self._policy(seen) if policy else task.random_actions(seen, self._rng)

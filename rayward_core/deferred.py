@@ -13,3 +13,6 @@ class Deferred:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._made(), name)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._made()(*arguments)

@@ -5,6 +5,8 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from labeling.progress import (
     FEWEST_FRESH_ANSWERS,
     FEWEST_MATCHES,
@@ -144,7 +146,7 @@ def from_returns(
     # An agent that was good from the start may have had nothing left to learn.
     level = "doubtful" if has_head_start and level == "failed" and ahead > 1 - CLEAR_SHARE else level
     findings = [(level, f"The return {change} from {before:,.1f} in the first episodes to {after:,.1f}.")]
-    noise = 2 * statistics.stdev(last) / len(last) ** 0.5
+    noise = 2 * np.std(last, ddof=1) / len(last) ** 0.5
     if best is not None and level == "good" and best - after > WORRYING_LOSS * (best - before) + noise:
         findings.append(("doubtful", f"The agent has lost much of what it learned: its return was once {best:,.1f}."))
     return verdict_of(*findings)

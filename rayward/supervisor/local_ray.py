@@ -90,7 +90,7 @@ def running(home: str, roles: int, metrics_port: int = 0) -> Iterator[Callable[[
     # Ray puts the working folder first on each worker's import path.
     os.chdir(home)
     # No argument sets these. The dashboard's agent would take one fixed port, and a second run's would have no logs.
-    # The monitor is the autoscaler, which has nothing to do here.
+    # The monitor is the autoscaler, which here only reports to the dashboard, and so starts with that.
     parameters = ray._private.parameter
     parameters.RayParams = functools.partial(parameters.RayParams, dashboard_agent_listen_port=0, no_monitor=True)  # type: ignore[misc, assignment]
     try:
@@ -114,6 +114,7 @@ def running(home: str, roles: int, metrics_port: int = 0) -> Iterator[Callable[[
 
 def _start_dashboard(start_server: Callable[..., None], node: Any) -> str | None:
     """Gives its address, unless it has failed. It ends with the thread that starts it."""
+    node.start_monitor()
     start_server(node, include_dashboard=True, raise_on_failure=False)
     return node.webui_url and f"http://{node.webui_url}"
 
