@@ -22,7 +22,7 @@ MOST_RESCORE_BYTES = 16 << 20
 OFFERS_WAITING = 4
 RETRY_SECONDS = 1
 MOST_FILMED_AT_ONCE = 2
-"""Filming takes a moment, and a person should not wait for the whole backlog."""
+"""Filming takes a moment, and a person should not wait for the whole backlog, nor with none for a second pair."""
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,8 @@ class TeachingFlow:
                 opponent, lambda moments: self._ask_sampler("check_progress", moments, opponent, step), self._not_asked
             )
         elif count > 0:
-            self._being_asked = min(count, MOST_FILMED_AT_ONCE) if self._job.asks_people else count
+            filmed = MOST_FILMED_AT_ONCE if self.desk.tally().open else 1
+            self._being_asked = min(count, filmed) if self._job.asks_people else count
             self._ask_sampler("ask", self._being_asked, step)
         return bool(self._being_asked)
 
