@@ -61,3 +61,15 @@ def test_long_returns_come_from_recent_play_and_ppo_looks_far_enough_ahead_to_mi
     replay = compose("Swimmer-v5", SCRIPTED)[0].replay
     assert (replay.n_step, replay.capacity) == (12, 40_000)
     assert compose("Hopper-v5", SCRIPTED | {"run.algo": "ppo"})[0].learner.gamma == 0.993
+
+
+def seen_pendulum():
+    return gymnasium.wrappers.AddRenderObservation(gymnasium.make("Pendulum-v1", render_mode="rgb_array"))
+
+
+def test_sac_gets_a_second_thread_only_where_it_is_wide_and_sees_vectors(monkeypatch):
+    monkeypatch.setattr("cv2.getNumberOfCPUs", lambda: 8)
+    wide = {"run.reward": "env", "learner.hidden": [256, 256]}
+    pictures = {"run.reward": "env", "run.algo": "sac", "env.per_process": 0}
+    asked = (("Pendulum-v1", SCRIPTED), ("Pendulum-v1", wide), (seen_pendulum, pictures))
+    assert [compose(env, more)[0].learner.threads for env, more in asked] == [1, 2, 1]

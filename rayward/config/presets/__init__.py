@@ -60,7 +60,7 @@ def defaults_for(task: Task, draft: Config, asked: Collection[str]) -> Layer:
             layer |= _for_a_person(layer | given)
         layer |= vectors.for_few_labels(task, layer, given) if has_vectors else {}
     layer |= head_start.held_at_first(layer | given, rounds, task.episode_limit) if draft.has_head_start else {}
-    is_wide = algo == "sac" and max((layer | given)["learner.hidden"], default=0) >= WIDE_LAYER
+    is_wide = algo == "sac" and has_vectors and max((layer | given)["learner.hidden"], default=0) >= WIDE_LAYER
     # Unlike Python's count, this one heeds a container's quota, and threads that wait for a core are worse than none.
     return layer | {"learner.threads": min(max(layer["learner.threads"], 1 + is_wide), cv2.getNumberOfCPUs())}
 
