@@ -8,7 +8,7 @@ from learner.settings import LearnerSettings
 from rayward_core.specs import TaskSpec
 from rayward_nets.compute import Compute
 from rayward_nets.inputs import Tensors
-from rayward_nets.optimisers import Adam, Joint
+from rayward_nets.optimisers import Adam, Joint, Rate
 
 VALUE_WEIGHT = 0.5
 MAX_GRADIENT_NORM = 0.5
@@ -36,7 +36,7 @@ class ActorCritic(OnPolicyLearner):
     def _values(self, inputs: Tensors) -> Tensor:
         return self._critic.outputs(inputs).squeeze(1) if self._critic else self.policy.outputs_and_values(inputs)[1]
 
-    def _descend(self, policy_loss: Tensor, outputs: Tensor, errors: Tensor | None, learning_rate: float) -> None:
+    def _descend(self, policy_loss: Tensor, outputs: Tensor, errors: Tensor | None, learning_rate: Rate) -> None:
         """Takes one step on the policy's loss, the entropy of its `outputs`, and any `errors` of the critic."""
         loss, entropy = policy_loss, self.policy.distribution.entropy
         if bonus := self._settings.entropy_bonus:

@@ -21,6 +21,7 @@ from rayward_core.specs import TaskSpec
 from rayward_core.user_code import blaming
 from rayward_core.weights import State, Weights
 from rayward_nets.compute import Compute, Stateful, load, publish, restore, state_of
+from rayward_nets.graphs import CapturingStepper, Stepper
 from rayward_nets.inputs import Tensors
 
 CALIBRATION_ROWS = 2048
@@ -39,6 +40,10 @@ class Learner:
         self._parts: dict[str, Stateful] = {"network": network, **parts}
         self._metrics: dict[str, Metric] = {}
         self.updates = 0
+        # A user's encoder may branch on its input, which a graph can't.
+        self.stepper = (
+            CapturingStepper(compute.device) if compute.device.type == "cuda" and not settings.encoder else Stepper()
+        )
         self._has_head_start = False
         self._anchor = Anchor(network, settings.anchor_updates) if settings.anchor_updates else None
         if self._anchor:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from learner.distributions import Categorical
@@ -12,15 +12,20 @@ from learner.losses import ILLEGAL
 from rayward_core.specs import TaskSpec
 
 
-class Factored:
+class Factored(nn.Module):
     """The outputs are those of the distribution `of_numbers`, and then the logits of all groups."""
 
+    _columns: Tensor
+    _places: Tensor
+
     def __init__(self, of_numbers: Any, spec: TaskSpec) -> None:
+        super().__init__()
         self._of_numbers, self._of_choices, self._spec = of_numbers, Categorical(), spec
         # Padding the groups to one length lets a single operation serve them all.
         is_choice = torch.arange(max(spec.groups)) < torch.tensor(spec.groups).unsqueeze(1)
-        self._columns = (is_choice.flatten().cumsum(0) - 1).view_as(is_choice).where(is_choice, spec.choices)
-        self._places = is_choice.flatten().nonzero().squeeze(1)
+        columns = (is_choice.flatten().cumsum(0) - 1).view_as(is_choice).where(is_choice, spec.choices)
+        self.register_buffer("_columns", columns, persistent=False)
+        self.register_buffer("_places", is_choice.flatten().nonzero().squeeze(1), persistent=False)
 
     def _split(self, columns: Tensor, padding: float = ILLEGAL) -> tuple[Tensor, Tensor]:
         """Gives the columns for the numbers, and those for the choices as [rows, groups, longest]."""
@@ -31,7 +36,7 @@ class Factored:
         return torch.cat([numbers, choices.flatten(1)[:, self._places].to(numbers.dtype)], dim=1)
 
     def _one_hot(self, chosen: Tensor) -> Tensor:
-        return chosen.unsqueeze(2) == torch.arange(self._columns.shape[1])
+        return chosen.unsqueeze(2) == torch.arange(self._columns.shape[1], device=chosen.device)
 
     def mode(self, outputs: Tensor) -> Tensor:
         numbers, logits = self._split(outputs)

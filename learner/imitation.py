@@ -14,7 +14,7 @@ from rayward_core.experience import Chunk
 from rayward_core.specs import TaskSpec
 from rayward_nets.compute import Compute
 from rayward_nets.inputs import Tensors
-from rayward_nets.optimisers import Adam
+from rayward_nets.optimisers import Adam, Rate
 
 CLONING_EPOCHS = 200
 FEWEST_CLONING_UPDATES, MOST_CLONING_UPDATES = 300, 5000
@@ -80,7 +80,7 @@ class Anchor:
         for parameter, old in zip(self.optimiser.parameters, before, strict=True):
             parameter.detach().lerp_(old, 1 - self.slack(update))
 
-    def pull(self, observations: Tensors, update: int, learning_rate: float) -> None:
+    def pull(self, observations: Tensors, update: int, learning_rate: Rate) -> None:
         """Takes steps towards the guide until the policy is within the slack, on these observations."""
         if update >= self._updates:
             return

@@ -1,7 +1,7 @@
 """What a learner does with a batch from replay: cut it into updates, and keep its target network in step."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 import torch
@@ -15,7 +15,9 @@ from learner.settings import LearnerSettings
 from rayward_core.experience import Batch, Errors
 from rayward_core.weights import Weights
 from rayward_nets.compute import Compute, Stateful
+from rayward_nets.graphs import Stepper
 from rayward_nets.inputs import Tensors, split
+from rayward_nets.optimisers import Rate
 
 RENORMALISE_PERIOD = 16
 
@@ -45,8 +47,15 @@ class OffPolicyLearner(Learner, ABC):
             self._parts["value_scale"] = self._value_scale
 
     @abstractmethod
-    def update(self, minibatch: Minibatch, learning_rate: float) -> tuple[Tensor, Tensor]:
-        """Makes one update. Returns the predictions from before it, and their targets."""
+    def update(self, minibatch: Minibatch, learning_rate: Rate) -> tuple[Tensor, Tensor]:
+        """Makes one update. Returns the predictions from before it, and their targets.
+
+        A GPU replays its kernels, so what it does may depend only on the branch that `prepare` has given.
+        """
+
+    def prepare(self) -> Hashable:
+        """Does what is due only before some updates. Returns the branch that the next one takes."""
+        return None
 
     def learn(self, batch: Batch, learning_rate: float) -> tuple[LearnerReport, Errors, Weights]:
         """Makes one update for each `batch_size` rows."""
@@ -61,7 +70,10 @@ class OffPolicyLearner(Learner, ABC):
         columns = [column.split(size) for column in (actions, returns / divisor, discounts)]
         results = []
         for minibatch in zip(split(seen, size), *columns, split(following, size), weights.split(size), strict=True):
-            results.append(self.update(Minibatch(*minibatch), learning_rate))
+            branch = self.prepare()
+            # An anchor changes the policy's step size at every update.
+            stepper = self.stepper if self._slack == 1 else Stepper()
+            results.append(stepper.take(self.update, Minibatch(*minibatch), learning_rate, branch))
             if self._anchor:
                 self._anchor.pull(minibatch[0], self.updates, self._policy_rate(learning_rate))
             self.updates += 1
@@ -69,7 +81,7 @@ class OffPolicyLearner(Learner, ABC):
         errors = Errors(batch.keys.copy(), (targets - predictions).abs().numpy())
         return self._report(predictions, targets), errors, self.weights()
 
-    def _policy_rate(self, learning_rate: float) -> float:
+    def _policy_rate(self, learning_rate: Rate) -> Rate:
         return learning_rate
 
     def _follow(self, observations: Tensors, returns: Tensor, discounts: Tensor) -> None:

@@ -21,12 +21,11 @@ from rayward_core.specs import TaskSpec
 from rayward_core.weights import Weights
 from rayward_nets.compute import Compute, Stateful
 from rayward_nets.inputs import Tensors
-from rayward_nets.optimisers import Optimiser
+from rayward_nets.optimisers import Optimiser, Rate
 
 ANCHORED_ROWS = 512
 LARGEST_VALUE = 10.0
 """What a typical reward at every step adds up to, once rewards are scaled."""
-Critic = Callable[[Tensors], Tensor]
 
 
 class Round(NamedTuple):
@@ -42,6 +41,7 @@ class Round(NamedTuple):
 
 class OnPolicyLearner(Learner, ABC):
     acting_network = StochasticPolicy
+    _critic_optimiser: Optimiser
 
     def __init__(
         self, policy: StochasticPolicy, settings: LearnerSettings, compute: Compute, **parts: Stateful
@@ -57,6 +57,10 @@ class OnPolicyLearner(Learner, ABC):
     @abstractmethod
     def update(self, round: Round, learning_rate: float) -> tuple[Tensor, Tensor]:
         """Improves the policy once. Returns the values from before it, and their targets."""
+
+    @abstractmethod
+    def _values(self, inputs: Tensors) -> Tensor:
+        """This is the critic."""
 
     def observe(self, *chunks: Chunk) -> tuple[LearnerReport, Weights]:
         """Takes the warm-up's steps, which only show the observations' range."""
@@ -94,18 +98,21 @@ class OnPolicyLearner(Learner, ABC):
         while self._work_left:
             self._work_left.pop()()
 
-    def _fit_critic_later(
-        self, critic: Critic, optimiser: Optimiser, round: Round, targets: Tensor, epochs: int, learning_rate: float
-    ) -> None:
+    def _fit_critic_later(self, round: Round, targets: Tensor, epochs: int, learning_rate: float) -> None:
         """The next round's advantages need a critic that has a network of its own, and its actors don't."""
 
         def fit() -> None:
             for rows, inputs in shuffled_minibatches(round.inputs, self._settings.batch_size, epochs):
-                loss = functional.mse_loss(critic(inputs), targets.index_select(0, rows))
-                optimiser.minimise(loss, learning_rate)
-            self.log(value_loss=loss.detach(), value_gradient_norm=optimiser.gradient_norm)
+                (loss,) = self.stepper.take(self._critic_step, (inputs, targets.index_select(0, rows)), learning_rate)
+            self.log(value_loss=loss, value_gradient_norm=self._critic_optimiser.gradient_norm)
 
         self._work_left.append(fit)
+
+    def _critic_step(self, minibatch: tuple[Tensors, Tensor], learning_rate: Rate) -> tuple[Tensor]:
+        inputs, targets = minibatch
+        loss = functional.mse_loss(self._values(inputs), targets)
+        self._critic_optimiser.minimise(loss, learning_rate)
+        return (loss.detach(),)
 
     def _scaled(self, rewards: Tensor) -> Tensor:
         """Rewards are never centred, which would change whether ending an episode is good."""
@@ -116,9 +123,9 @@ class OnPolicyLearner(Learner, ABC):
         return rewards / typical * (LARGEST_VALUE * max(1 - self._settings.gamma, 1e-3))
 
     @torch.no_grad()
-    def _estimate(self, round: Round, values: Tensor, critic: Critic) -> tuple[Tensor, Tensor]:
+    def _estimate(self, round: Round, values: Tensor) -> tuple[Tensor, Tensor]:
         """The advantages, and the targets for `values`."""
-        next_values = values.roll(-1).masked_scatter(round.last, critic(round.closing_inputs))
+        next_values = values.roll(-1).masked_scatter(round.last, self._values(round.closing_inputs))
         errors = round.rewards + round.discounts * next_values - values
         advantages = losses.advantages(errors, round.discounts * self._settings.gae_lambda * ~round.last)
         targets = values + advantages

@@ -35,6 +35,9 @@ class Compute:
         elif device != "cpu" and (refusal := refusal_of(device)):
             raise BadInputError(refusal)
         place = torch.device(device)
+        if place.type == "cuda":
+            # By default cuDNN rounds fp32 to ten bits, and adds gradients up in no fixed order.
+            torch.backends.cudnn.allow_tf32, torch.backends.cudnn.deterministic = False, True
         reduced = precision == "bf16" or (precision == "auto" and _has_bf16(place))
         return cls(place, torch.bfloat16 if reduced and (wide or spec.has_pictures) else torch.float32)
 

@@ -42,7 +42,7 @@ class PartInput(nn.Module):
         if self.part.kind == "vector":
             # A trained agent goes far beyond the states that were calibrated on. Clipping would blind it there.
             standard = (values - self.centre).mul_(self.scale / LINEAR_STDS)
-            return standard.asinh_().mul_(LINEAR_STDS)
+            return _asinh(standard).mul_(LINEAR_STDS)
         pixels = _channels_last(values).to(self._dtype)
         if self._centred:
             pixels.sub_(self.centre.permute(1, 2, 0).contiguous().to(self._dtype))
@@ -78,6 +78,12 @@ def split(tensors: Tensors, rows: int) -> list[Tensors]:
     """Minibatches of so many rows."""
     pieces = zip(*(tensor.split(rows) for tensor in tensors.values()), strict=True)
     return [dict(zip(tensors, piece, strict=True)) for piece in pieces]
+
+
+def _asinh(values: Tensor) -> Tensor:
+    """torch's own isn't vectorised, and takes up to five times as long. The bound keeps the squares finite."""
+    sizes = values.abs().clamp_(max=1e18)
+    return sizes.square().add_(1).sqrt_().add_(sizes).log_().mul_(values.sign())
 
 
 def _channels_last(images: Tensor) -> Tensor:

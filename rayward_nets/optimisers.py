@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+Rate = float | Tensor
+"""A step that is captured in a CUDA graph reads its learning rate from the device."""
+
 
 class Optimiser(ABC):
     def __init__(self, parameters: Iterable[Tensor]) -> None:
@@ -22,7 +25,7 @@ class Optimiser(ABC):
     def state_dict(self) -> dict[str, Tensor]:
         return Joint([self]).state_dict()
 
-    def minimise(self, loss: Tensor, learning_rate: float) -> None:
+    def minimise(self, loss: Tensor, learning_rate: Rate) -> None:
         self.differentiate(loss)
         self.step(learning_rate)
 
@@ -34,7 +37,7 @@ class Optimiser(ABC):
         ]
 
     @abstractmethod
-    def step(self, learning_rate: float) -> None:
+    def step(self, learning_rate: Rate) -> None:
         """Moves the parameters against the latest gradient."""
 
     def gradient_norm(self) -> Tensor:
@@ -59,7 +62,7 @@ class Adam(Optimiser):
     def state(self) -> dict[str, list[Tensor]]:
         return {"mean": self._means, "square": self._squares, "step": self._steps}
 
-    def step(self, learning_rate: float) -> None:
+    def step(self, learning_rate: Rate) -> None:
         excess = None
         if self._max_gradient_norm:
             # The kernel divides the gradients by this in place.
@@ -101,12 +104,15 @@ class CentredRMSProp(Optimiser):
         return {"mean": self._means, "square": self._squares}
 
     @torch.no_grad()
-    def step(self, learning_rate: float) -> None:
+    def step(self, learning_rate: Rate) -> None:
         for parameter, gradient, mean, square in zip(self.parameters, self._latest, *self.state.values(), strict=True):
             mean.lerp_(gradient, 1 - self.DECAY)
             square.lerp_(scratch := torch.addcmul(self._epsilon, gradient, gradient), 1 - self.DECAY)
             inverse_std = torch.addcmul(square, mean, mean, value=-1, out=scratch).rsqrt_()
-            parameter.addcmul_(gradient, inverse_std, value=-learning_rate)
+            if isinstance(learning_rate, Tensor):
+                parameter.addcmul_(gradient, inverse_std.mul_(learning_rate), value=-1)
+            else:
+                parameter.addcmul_(gradient, inverse_std, value=-learning_rate)
 
 
 class Joint(NamedTuple):

@@ -25,11 +25,13 @@ DISPUTED = 0.6
 
 
 class Fitter(ABC):
-    def __init__(self, spec: TaskSpec, settings: RewardModelSettings, centred: bool, seed: int) -> None:
+    def __init__(
+        self, spec: TaskSpec, settings: RewardModelSettings, centred: bool, seed: int, device: str = "cpu"
+    ) -> None:
         torch.manual_seed(seed)
         self._spec, self._settings, self._centred = spec, settings, centred
         self._rng = np.random.default_rng(seed)
-        self.predictor = RewardPredictor(spec, settings)
+        self.predictor = RewardPredictor(spec, settings, device)
         self._dataset = Dataset(spec, settings, seed)
         self._foreseen: deque[bool] = deque(maxlen=FRESH_LABELS)
         self._record = np.zeros(2, np.int64)

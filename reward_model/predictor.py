@@ -28,10 +28,11 @@ ENSEMBLES = {"network": NetworkEnsemble, "bayesian": BasisEnsemble}
 class RewardPredictor:
     """Predicts 0 everywhere until it has weights."""
 
-    def __init__(self, spec: TaskSpec, settings: RewardModelSettings) -> None:
+    def __init__(self, spec: TaskSpec, settings: RewardModelSettings, device: str = "cpu") -> None:
         self.spec, self.settings = spec, settings
-        self._compute = compute.Compute.choose(spec)
-        self.ensemble: RewardEnsemble = ENSEMBLES[settings.kind](spec, settings, self._compute.dtype).eval()
+        self.compute = compute.Compute.choose(spec, device)
+        self.ensemble: RewardEnsemble = ENSEMBLES[settings.kind](spec, settings, self.compute.dtype).eval()
+        self.ensemble.to(self.compute.device)
         self.version = 0
 
     def load(self, weights: Weights) -> None:
@@ -44,26 +45,27 @@ class RewardPredictor:
         seen = self.spec.observations(frames, rows)
         if self.settings.sees_outcomes:
             seen[OUTCOME] = outcomes(self.spec, frames, rows, ended)
-        return self._compute.tensors(seen)
+        return self.compute.tensors(seen)
 
     @torch.no_grad()
     def raw(
         self, frames: np.ndarray, rows: np.ndarray, actions: np.ndarray, ended: np.ndarray | None = None
     ) -> torch.Tensor:
         """Gives each member's reward [members, steps]. With `ended`, the next row holds what each step led to."""
-        size = PICTURE_BLOCK_STEPS if self.spec.has_pictures else BLOCK_STEPS
+        device = self.compute.device
+        size = PICTURE_BLOCK_STEPS if self.spec.has_pictures and device.type == "cpu" else BLOCK_STEPS
         blocks = []
         for start in range(0, len(rows), size):
             block = slice(start, start + size)
             seen = self.observations(frames, rows[block], None if ended is None else ended[block])
             shared = {name: tensor[None] for name, tensor in seen.items()}
-            blocks.append(self.ensemble(shared, torch.tensor(actions[None, block])))
+            blocks.append(self.ensemble(shared, torch.tensor(actions[None, block], device=device)))
         return torch.cat(blocks, dim=1)
 
     def rewards(
         self, frames: np.ndarray, rows: np.ndarray, actions: np.ndarray, ended: np.ndarray | None = None
     ) -> np.ndarray:
-        return self.ensemble.combine(self.raw(frames, rows, actions, ended)).numpy()
+        return self.ensemble.combine(self.raw(frames, rows, actions, ended)).cpu().numpy()
 
     def score(self, chunk: Chunk) -> Chunk:
         rewards, rows = np.zeros(len(chunk), np.float32), chunk.step_rows
@@ -78,7 +80,7 @@ class RewardPredictor:
     def returns(self, segments: Sequence[Segment]) -> np.ndarray:
         """Gives each member's raw return [members, segments]."""
         starts = np.cumsum([0, *(len(segment) for segment in segments[:-1])])
-        return np.add.reduceat(self.raw_on(segments).numpy(), starts, axis=1)
+        return np.add.reduceat(self.raw_on(segments).cpu().numpy(), starts, axis=1)
 
     def preferences(self, returns: np.ndarray) -> np.ndarray:
         """Turns returns [..., 2] into the probability that the teacher prefers the second."""

@@ -13,7 +13,7 @@ from learner.settings import LearnerSettings
 from rayward_core.specs import MASK, TaskSpec
 from rayward_nets.compute import Compute
 from rayward_nets.inputs import Tensors
-from rayward_nets.optimisers import Adam, CentredRMSProp
+from rayward_nets.optimisers import Adam, CentredRMSProp, Rate
 
 
 class QNetwork(Network):
@@ -51,9 +51,11 @@ class DQN(OffPolicyLearner):
         )
         super().__init__(self.online, settings, compute, target=self.target, optimiser=self._optimiser)
 
-    def update(self, minibatch: Minibatch, learning_rate: float) -> tuple[Tensor, Tensor]:
+    def prepare(self) -> None:
         self._renormalise(self.online.hidden_layers)
         self._sync(self.target, self.online)
+
+    def update(self, minibatch: Minibatch, learning_rate: Rate) -> tuple[Tensor, Tensor]:
         predictions = select(self.online(minibatch.observations), minibatch.actions)
         with torch.no_grad():
             following = self.online.inputs(minibatch.next_observations)

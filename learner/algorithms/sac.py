@@ -19,7 +19,7 @@ from rayward_nets.compute import Compute
 from rayward_nets.encoders import encoder_for
 from rayward_nets.inputs import Inputs, Tensors
 from rayward_nets.layers import MemberDense, PlainLayerNorm
-from rayward_nets.optimisers import Adam
+from rayward_nets.optimisers import Adam, Rate
 
 WIDE = 128
 """From this width on, bf16's products gain more than its conversions cost."""
@@ -100,12 +100,19 @@ class SAC(OffPolicyLearner):
             policy_optimiser=self._policy_optimiser,
         )
 
-    def update(self, minibatch: Minibatch, learning_rate: float) -> tuple[Tensor, Tensor]:
-        """With a second thread the policy's gradient is found meanwhile, and so from the critics before their step."""
+    def prepare(self) -> bool:
         self._renormalise([*self.critics.layers, *self.policy.hidden_layers])
         self._sync(self.targets, self.critics)
+        return self._improves_policy
+
+    @property
+    def _improves_policy(self) -> bool:
+        return self.updates % self._settings.policy_period == 0
+
+    def update(self, minibatch: Minibatch, learning_rate: Rate) -> tuple[Tensor, Tensor]:
+        """With a second thread the policy's gradient is found meanwhile, and so from the critics before their step."""
         inputs, temperature = self.policy.inputs(minibatch.observations), self.log_temperature.detach().exp()
-        improves_policy = self.updates % self._settings.policy_period == 0
+        improves_policy = self._improves_policy
         # Two threads would draw in no fixed order.
         next_noise, noise = self._noise(minibatch), self._noise(minibatch) if improves_policy else torch.empty(0)
         meanwhile = None
@@ -121,7 +128,7 @@ class SAC(OffPolicyLearner):
             self._policy_optimiser.step(self._policy_rate(learning_rate))
         return predictions, targets
 
-    def _policy_rate(self, learning_rate: float) -> float:
+    def _policy_rate(self, learning_rate: Rate) -> Rate:
         """An anchor holds only the policy's outputs. Small steps keep its features too."""
         return self._slack * learning_rate
 

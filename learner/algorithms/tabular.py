@@ -10,6 +10,7 @@ from learner.settings import LearnerSettings
 from rayward_core.specs import MASK, WHOLE, TaskSpec
 from rayward_nets.compute import Compute
 from rayward_nets.inputs import Tensors
+from rayward_nets.optimisers import Rate
 
 
 class QTable(nn.Module):
@@ -36,7 +37,7 @@ class TabularQ(OffPolicyLearner):
         super().__init__(self.q, settings, Compute.choose(spec))
 
     @torch.no_grad()
-    def update(self, minibatch: Minibatch, learning_rate: float) -> tuple[Tensor, Tensor]:
+    def update(self, minibatch: Minibatch, learning_rate: Rate) -> tuple[Tensor, Tensor]:
         states, actions, weights = minibatch.observations, minibatch.actions, minibatch.weights
         predictions = select(self.q(states), actions)
         next_values = self.q(minibatch.next_observations)

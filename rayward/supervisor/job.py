@@ -21,6 +21,7 @@ class Job:
     first_step: int = 0
     """Where a resumed run goes on."""
     extension: Extension = field(default_factory=Extension)
+    on_cluster: bool = False
 
     @property
     def asks_people(self) -> bool:
@@ -29,4 +30,6 @@ class Job:
     @property
     def outline(self) -> Outline:
         stretch_steps = 1 if self.task.measures.ends_at_once else self.config.actors.chunk_steps
-        return Outline(self.config, self.task.spec, self.first_step, stretch_steps)
+        # On a cluster Ray keeps the GPU for the learner, and the fitter may be on another node.
+        fitter_device = self.config.learner.device if self.task.spec.has_pictures and not self.on_cluster else "cpu"
+        return Outline(self.config, self.task.spec, self.first_step, stretch_steps, fitter_device)

@@ -1,6 +1,7 @@
 """The supervisor's life: from its job to the last word in summary.json."""
 
 import contextlib
+import dataclasses
 import os
 import signal
 import sys
@@ -128,7 +129,8 @@ class Supervisor:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: self.stop.set())
         self._gauges = Gauges(folder.path.name)
-        placement = (ClusterPlacement if self._surroundings.shipped else Placement)(job)
+        job = dataclasses.replace(job, on_cluster=bool(self._surroundings.shipped))
+        placement = (ClusterPlacement if job.on_cluster else Placement)(job)
         self._run = Run(job, RayWorkers(job, self._surroundings, placement), folder, self._desk, self.stop)
         self._started.set()
         return self._run.train(lambda steps: self._metrics.note(steps, self.status))

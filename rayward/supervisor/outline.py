@@ -13,3 +13,4 @@ class Outline:
     first_step: int
     stretch_steps: int
     """About how many steps of one environment reach replay in a row."""
+    fitter_device: str

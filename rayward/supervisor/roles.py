@@ -92,5 +92,7 @@ def fitter(job: Outline, number: int) -> "Fitter":
     dedicate_process()
     # With no end to an episode, a constant added to the reward changes nothing, and only burdens the learner.
     centred = job.config.env.ending == "hidden"
-    kind = NetworkFitter if job.config.reward_model.kind == "network" else BayesianFitter
-    return kind(job.spec, job.config.reward_model, centred, job.config.seed("fitter"))
+    arguments = job.spec, job.config.reward_model, centred, job.config.seed("fitter")
+    if job.config.reward_model.kind == "bayesian":
+        return BayesianFitter(*arguments)
+    return NetworkFitter(*arguments, job.fitter_device)

@@ -34,10 +34,12 @@ def l2_direction(training_loss: np.ndarray, validation_loss: np.ndarray) -> np.n
 
 
 class NetworkFitter(Fitter):
-    def __init__(self, spec: TaskSpec, settings: RewardModelSettings, centred: bool, seed: int) -> None:
-        super().__init__(spec, settings, centred, seed)
+    def __init__(
+        self, spec: TaskSpec, settings: RewardModelSettings, centred: bool, seed: int, device: str = "cpu"
+    ) -> None:
+        super().__init__(spec, settings, centred, seed, device)
         assert isinstance(self.predictor.ensemble, NetworkEnsemble)
-        self._ensemble = self.predictor.ensemble
+        self._ensemble, self._tensor = self.predictor.ensemble, self.predictor.compute.tensor
         self._parts["optimiser"] = self._optimiser = Adam(self._ensemble.parameters())
         self._l2 = np.full(settings.members, settings.l2)
         self._calibrated_on = 0
@@ -76,7 +78,7 @@ class NetworkFitter(Fitter):
         self._calibrated_on = len(comparisons)
         batch = self._dataset.assemble(comparisons, self._rng.permutation(len(comparisons))[None, :REFERENCE_LABELS])
         self._ensemble.inputs.calibrate(
-            {name: torch.from_numpy(seen[batch.real]) for name, seen in batch.observations.items()}
+            {name: self._tensor(seen[batch.real]) for name, seen in batch.observations.items()}
         )
 
     def _train(self, updates: int) -> FitReport:
@@ -107,19 +109,19 @@ class NetworkFitter(Fitter):
         )
 
     def _rewards(self, batch: Minibatch) -> Tensor:
-        observations = {name: torch.from_numpy(array).flatten(1, 3) for name, array in batch.observations.items()}
-        actions = torch.from_numpy(batch.actions).flatten(1, 3)
-        return self._ensemble(observations, actions).view(batch.real.shape) * torch.from_numpy(batch.real)
+        observations = {name: self._tensor(array).flatten(1, 3) for name, array in batch.observations.items()}
+        actions = self._tensor(batch.actions).flatten(1, 3)
+        return self._ensemble(observations, actions).view(batch.real.shape) * self._tensor(batch.real)
 
     def _losses(self, batch: Minibatch, rewards: Tensor) -> Tensor:
-        targets = torch.from_numpy(batch.second_preferred)
+        targets = self._tensor(batch.second_preferred)
         return self._loss(rewards.sum(3), targets, self._settings.random_answers)
 
     def _update(self, batch: Minibatch) -> None:
         rewards = self._rewards(batch)
         losses = discount_outliers(self._losses(batch, rewards), self._settings.outlier_weight).mean(1)
         losses = losses + self._settings.output_penalty * rewards.square().mean((1, 2, 3))
-        losses = losses + torch.from_numpy(self._l2).float() * self._ensemble.squared_weights()
+        losses = losses + self._tensor(self._l2).float() * self._ensemble.squared_weights()
         self._optimiser.minimise(losses.sum(), self._settings.learning_rate)
 
     @torch.no_grad()
@@ -130,8 +132,8 @@ class NetworkFitter(Fitter):
             batch = self._dataset.assemble(comparisons, drawn)
             rewards = self._rewards(batch)
             lean = torch.from_numpy(batch.second_preferred) - 0.5
-            loss += self._losses(batch, rewards).mean(1) / VALIDATION_BATCHES
-            right += (rewards.sum(3).diff().squeeze(2) * lean > 0).sum(1)
+            loss += self._losses(batch, rewards).mean(1).cpu() / VALIDATION_BATCHES
+            right += (rewards.sum(3).diff().squeeze(2).cpu() * lean > 0).sum(1)
             decisive += (lean != 0).sum(1)
         known = weights.any(1)
         return np.where(known, loss.numpy(), np.nan), np.where(known, (right / decisive).numpy(), np.nan)
