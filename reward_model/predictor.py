@@ -43,8 +43,8 @@ class RewardPredictor:
     def observations(self, frames: np.ndarray, rows: np.ndarray, ended: np.ndarray | None) -> Tensors:
         """What the ensemble sees of the steps that were taken on the observations ending at `frames[rows]`."""
         seen = self.spec.observations(frames, rows)
-        if self.settings.sees_outcomes:
-            seen[OUTCOME] = outcomes(self.spec, frames, rows, ended)
+        if self.settings.looks_ahead:
+            seen[OUTCOME] = outcomes(self.spec, frames, rows, ended, self.settings.sees_outcomes)
         return self.compute.tensors(seen)
 
     @torch.no_grad()

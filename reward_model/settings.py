@@ -27,9 +27,8 @@ class RewardModelSettings:
     action_outputs: bool = setting(
         False, "Each discrete action has an output of its own, so that its worth can depend on the state."
     )
-    sees_outcomes: bool = setting(
-        False, "Bayesian, for vectors: it also sees whether each step terminated, and what it changed."
-    )
+    sees_endings: bool = setting(False, "Bayesian, for vectors: it also sees whether each step terminated.")
+    sees_outcomes: bool = setting(False, "The same, and it sees what each step changed.")
     random_answers: float = setting(0.1, "The share of answers assumed to be random.", ge=0, lt=1)
     loss: str = setting("bradley_terry", "The loss on each label: bradley_terry, or FILE.py:FUNCTION.")
     outlier_weight: float = setting(1.0, "The weight of a label whose loss stands out in its batch.", ge=0, le=1)
@@ -45,8 +44,12 @@ class RewardModelSettings:
     output_penalty: float = setting(0.01, "Weight of the mean squared predicted reward in the loss.", ge=0)
     scale: float = setting(1.0, "Root mean square of each member's rewards, as the agent gets them.", gt=0)
 
+    @property
+    def looks_ahead(self) -> bool:
+        return self.sees_endings or self.sees_outcomes
+
     def inputs_of(self, spec: TaskSpec) -> TaskSpec:
-        return with_outcomes(spec) if self.sees_outcomes else spec
+        return with_outcomes(spec, self.sees_outcomes) if self.looks_ahead else spec
 
     def basis_sizes(self, spec: TaskSpec) -> tuple[int, int, int]:
         """The features that the Bayesian reward takes, all the functions that it makes of them, and its products."""
@@ -55,6 +58,7 @@ class RewardModelSettings:
         return width, 1 + (1 + len(KNOT_QUANTILES)) * width + RIDGES + products, products
 
 
-_BAYESIAN = ("kind", "members", "sees_actions", "action_outputs", "sees_outcomes", "random_answers", "window", "scale")
+_SIGHTS = ("sees_actions", "sees_endings", "sees_outcomes")
+_BAYESIAN = ("kind", "members", *_SIGHTS, "action_outputs", "random_answers", "window", "scale")
 NETWORK_ONLY = tuple(field.name for field in fields(RewardModelSettings) if field.name not in _BAYESIAN)
 """To set one of these is to ask for a network."""

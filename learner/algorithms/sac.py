@@ -12,6 +12,7 @@ from learner.distributions import SquashedGaussian
 from learner.factored import Factored
 from learner.losses import masked, soft_target
 from learner.networks import Network, activation
+from learner.normalisation import USUAL_VALUE
 from learner.off_policy import Minibatch, OffPolicyLearner
 from learner.settings import LearnerSettings
 from rayward_core.specs import MASK, TaskSpec
@@ -72,6 +73,7 @@ class SAC(OffPolicyLearner):
         torch.manual_seed(seed)
         compute = Compute.choose(spec, settings.device, settings.precision, max(settings.hidden, default=0) >= WIDE)
         self._numbers = spec.numbers
+        self._effort_cost = settings.effort_cost * USUAL_VALUE * (1 - settings.gamma) if spec.numbers else 0
         # Numbers and choices have a temperature each, or the entropy of one would make up for the other's.
         entropies = [settings.target_entropy * spec.numbers]
         entropies += [CHOICE_ENTROPY * sum(map(math.log, spec.groups))] * bool(spec.groups)
@@ -156,6 +158,8 @@ class SAC(OffPolicyLearner):
         actions, log_probs = self._draw(inputs, noise)
         entropy = -log_probs.mean(0)
         soft_value = self.critics(inputs, actions).amin(0).mean() + temperature @ entropy
+        if self._effort_cost:
+            soft_value = soft_value - self._effort_cost * actions[:, : self._numbers].square().mean()
         temperature_loss = self.log_temperature @ (entropy.detach() - self._target_entropies)
         self._policy_optimiser.differentiate(temperature_loss - soft_value)
         self.log(policy_loss=soft_value.detach().neg, policy_gradient_norm=self._policy_optimiser.gradient_norm)

@@ -27,6 +27,7 @@ class AlgorithmSettings:
     first_temperature: float = setting(0.2, "SAC: the weight of entropy, until it has been tuned.", gt=0)
     policy_period: int = setting(2, "SAC: updates of the critics for each one of the policy.", ge=1)
     target_entropy: float = setting(-1.0, "SAC: the entropy per action dimension that its temperature holds.", lt=0.69)
+    effort_cost: float = setting(0.0, "SAC: its policy counts full actions as this share of a good step's pay.", ge=0)
     entropy_bonus: float = setting(0.01, "A2C, PPO and TRPO: the weight of the policy's entropy.", ge=0)
     gae_lambda: float = setting(0.95, "A2C, PPO and TRPO: lambda of the advantage estimate.", ge=0, le=1)
     epochs: int = setting(4, "PPO: passes over each round.", ge=1, le=1000)
@@ -60,7 +61,7 @@ ALGORITHMS = {
         "sac:SAC",
         "replay",
         "continuous",
-        f"{_TARGETS} critics scale_rewards first_temperature policy_period target_entropy",
+        f"{_TARGETS} critics scale_rewards first_temperature policy_period target_entropy effort_cost",
     ),
     "a2c": Algorithm("a2c:A2C", "rounds", "any", f"{_ADVANTAGES} precision"),
     "ppo": Algorithm("ppo:PPO", "rounds", "any", f"{_ADVANTAGES} precision batch_size epochs clip_range"),

@@ -89,8 +89,10 @@ def _check_algorithm(config: Config, task: Task) -> None:
         raise BadInputError("learner.tabular needs unstacked Discrete observations and --algo dqn")
     if config.reward_model.kind == "bayesian" and (task.spec.has_pictures or config.reward_model.encoder):
         raise BadInputError("a bayesian reward takes no pictures and no encoder: set reward_model.kind=network")
-    if config.reward_model.sees_outcomes and not (config.reward_model.kind == "bayesian" and task.spec.is_all_vectors):
-        raise BadInputError("reward_model.sees_outcomes needs reward_model.kind=bayesian, and observations of vectors")
+    if config.reward_model.looks_ahead and not (config.reward_model.kind == "bayesian" and task.spec.is_all_vectors):
+        raise BadInputError(
+            "reward_model.sees_outcomes and sees_endings need reward_model.kind=bayesian, and observations of vectors"
+        )
     if config.on_policy and config.actors.exploration != "policy":
         raise BadInputError(f"{name} learns from its own policy's actions: actors.exploration must be 'policy'")
 

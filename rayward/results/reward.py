@@ -36,19 +36,19 @@ class Reward:
     def __call__(
         self, observation: Any, action: Any = None, next_observation: Any = None, terminated: bool = False
     ) -> float:
-        """The last two count for a run with reward_model.sees_outcomes. Without them the step changed nothing."""
+        """The last two count for a reward that sees endings or outcomes. Without them the step changed nothing."""
         frames = self._reader.push(observation)
-        following = None if next_observation is None else copy.copy(self._reader).push(next_observation)
+        following = frames if next_observation is None else copy.copy(self._reader).push(next_observation)
         return self._pay(frames, action, following, terminated)
 
     def reset(self) -> None:
         """Call it between episodes. A reward that stacks frames forgets them."""
         self._reader.reset()
 
-    def _pay(self, frames: np.ndarray, action: Any, following: np.ndarray | None, terminated: bool) -> float:
+    def _pay(self, frames: np.ndarray, action: Any, following: np.ndarray, terminated: bool) -> float:
         """The reward for a repeated action is spread over its steps."""
-        rows, ended = np.array([len(frames) - 1]), None if following is None else np.array([bool(terminated)])
-        frames = frames if following is None else np.concatenate([frames, following[-1:]])
+        rows, ended = np.array([len(frames) - 1]), np.array([bool(terminated)])
+        frames = np.concatenate([frames, following[-1:]])
         return float(self.predictor.rewards(frames, rows, self._encode(action)[None], ended)[0]) / self._repeat
 
     def wrap(self, env: gymnasium.Env) -> gymnasium.Env:

@@ -73,3 +73,8 @@ def test_sac_gets_a_second_thread_only_where_it_is_wide_and_sees_vectors(monkeyp
     pictures = {"run.reward": "env", "run.algo": "sac", "env.per_process": 0}
     asked = (("Pendulum-v1", SCRIPTED), ("Pendulum-v1", wide), (seen_pendulum, pictures))
     assert [compose(env, more)[0].learner.threads for env, more in asked] == [1, 2, 1]
+
+
+def test_the_reward_of_a_body_that_can_stand_still_sees_its_falls():
+    bodies = ("Ant-v5", "Humanoid-v5", "HalfCheetah-v5")
+    assert [compose(env, SCRIPTED)[0].reward_model.sees_endings for env in bodies] == [True, True, False]

@@ -145,3 +145,22 @@ def test_with_outcomes_a_crash_is_no_reason_to_pay_for_hovering():
     fits = [fitted(pairs, answers, one)[1].returns(segments[600:]).mean(0) for one in (settings, SETTINGS)]
     with_them, without = (np.corrcoef(returns, worths[600:])[0, 1] for returns in fits)
     assert with_them > 0.7 > 0.5 > without
+
+
+def test_with_endings_a_fall_is_no_reason_to_overpay_standing():
+    rng, settings = np.random.default_rng(0), RewardModelSettings("bayesian", 12, sees_endings=True)
+
+    def walk():
+        """Each step pays 1 and its speed, which is feature 0, and a fall costs 25."""
+        falls = rng.random() < 0.4
+        segment = still(rng.normal(size=12), 30 - falls * rng.integers(15))
+        return Segment(segment.frames, segment.actions, falls), len(segment) * (1 + segment.frames[0, 0]) - 25 * falls
+
+    def standing_beside_speed(one):
+        standing, walking = fitted(pairs, answers, one)[1].returns([still([speed] + [0] * 11) for speed in (0, 1)]).T
+        return standing.mean() / (walking - standing).mean()
+
+    segments, worths = zip(*(walk() for _ in range(800)), strict=True)
+    pairs, answers = list(zip(segments[::2], segments[1::2], strict=True)), np.diff(worths)[::2] > 0
+    assert standing_beside_speed(settings) == pytest.approx(1, abs=0.4)
+    assert standing_beside_speed(SETTINGS) > 2

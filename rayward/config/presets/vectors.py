@@ -137,8 +137,8 @@ def _foresight(task: Task) -> Layer:
 def for_few_labels(task: Task, usual: Layer, given: Layer) -> Layer:
     """Clips last a second or two, and show what the agent has only just begun to do. `given` is the user's."""
     layer = _BAYESIAN if _can_be_bayesian(task, given) else {}
-    if layer and _has_several_endings(task) and task.settings.ending != "hidden":
-        layer = layer | {"reward_model.sees_outcomes": True, "reward_model.action_outputs": bool(task.spec.choices)}
+    if layer and task.settings.ending != "hidden":
+        layer = layer | _sight_of_endings(task)
     if not task.spec.continuous:
         longest = min(round(LONGEST_CLIP_SECONDS / task.step_seconds), task.episode_limit // 2)
         layer = layer | {"labeling.segment_steps": min(usual["labeling.segment_steps"], max(1, longest))}
@@ -163,6 +163,14 @@ def for_few_labels(task: Task, usual: Layer, given: Layer) -> Layer:
         "pacer.label_round": label_round,
         "pacer.label_margin": 2 * label_round,
     }
+
+
+def _sight_of_endings(task: Task) -> Layer:
+    if _has_several_endings(task):
+        return {"reward_model.sees_outcomes": True, "reward_model.action_outputs": bool(task.spec.choices)}
+    # A body with many joints learns to stand long before it walks, and stays there if standing is overpaid.
+    can_stand = task.spec.numbers > MOST_ACTIONS_AT_FULL_RATE and task.random_episode.terminated
+    return {"reward_model.sees_endings": can_stand and task.spec.is_all_vectors}
 
 
 def _has_several_endings(task: Task) -> bool:
