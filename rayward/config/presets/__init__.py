@@ -46,6 +46,7 @@ def defaults_for(task: Task, draft: Config, asked: Collection[str]) -> Layer:
     has_vectors = not (task.spec.has_pictures or facts["tabular"])
     if has_vectors and task.spec.continuous:
         layer |= vectors.for_continuous_actions(task, rounds, layer)
+        layer |= vectors.for_unseen_effort(task) if algo == "sac" and draft.run.reward != "env" else {}
     elif has_vectors and algo == "dqn":
         layer |= vectors.for_dqn(task)
     given = {name: value for name, value in settings_of(draft).items() if name in asked}

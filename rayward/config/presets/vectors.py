@@ -45,6 +45,7 @@ _MANY_JOINTS: Layer = {
     "replay.capacity": 300_000,
 }
 """Such a body only stands while its step size is high, and its replay is full of standing."""
+EFFORT_COST = 0.8
 MOST_ACTIONS_OF_AN_ARM = 4
 HOT_START = 0.4
 """A body that can't fall keeps the first gait that moves it, on its head or not, unless it tries many at first."""
@@ -168,9 +169,17 @@ def for_few_labels(task: Task, usual: Layer, given: Layer) -> Layer:
 def _sight_of_endings(task: Task) -> Layer:
     if _has_several_endings(task):
         return {"reward_model.sees_outcomes": True, "reward_model.action_outputs": bool(task.spec.choices)}
-    # A body with many joints learns to stand long before it walks, and stays there if standing is overpaid.
-    can_stand = task.spec.numbers > MOST_ACTIONS_AT_FULL_RATE and task.random_episode.terminated
-    return {"reward_model.sees_endings": can_stand and task.spec.is_all_vectors}
+    # Such a body stays where it is if standing is overpaid.
+    return {"reward_model.sees_endings": _stands_before_it_walks(task) and task.spec.is_all_vectors}
+
+
+def _stands_before_it_walks(task: Task) -> bool:
+    return task.spec.numbers > MOST_ACTIONS_AT_FULL_RATE and task.random_episode.terminated
+
+
+def for_unseen_effort(task: Task) -> Layer:
+    """No clip shows torque. Where it costs nothing, many joints thrash until the body topples."""
+    return {"learner.effort_cost": EFFORT_COST} if _stands_before_it_walks(task) else {}
 
 
 def _has_several_endings(task: Task) -> bool:
