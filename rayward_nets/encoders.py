@@ -17,9 +17,9 @@ Convolutions = Sequence[tuple[int, int, int]]
 class Encoder(nn.Module):
     """Each picture goes through convolutions of its own, and the vectors are joined after them."""
 
-    def __init__(self, shapes: Shapes, convolutions: Convolutions, after: Callable[[int], nn.Module]) -> None:
+    def __init__(self, shapes: Shapes, stack_for: Callable[[tuple[int, ...]], ConvStack]) -> None:
         super().__init__()
-        self._stacks = {name: ConvStack(shape, convolutions, after) for name, shape in shapes.items() if len(shape) > 1}
+        self._stacks = {name: stack_for(shape) for name, shape in shapes.items() if len(shape) > 1}
         self._vectors = [name for name in shapes if name not in self._stacks]
         self.pictures = nn.ModuleList(self._stacks.values())
         self.features = sum(stack.features for stack in self._stacks.values())
@@ -53,12 +53,8 @@ class OwnEncoder(nn.Module):
             return self.module({name: inputs[name].float().contiguous() for name in self._names})
 
 
-def relu(filters: int) -> nn.Module:
-    return nn.ReLU(inplace=True)
-
-
 def encoder_for(
-    shapes: Shapes, own: str, convolutions: Convolutions, after: Callable[[int], nn.Module] = relu
+    shapes: Shapes, own: str, convolutions: Convolutions, stack: Callable[..., ConvStack] = ConvStack
 ) -> Encoder | OwnEncoder:
-    """`own` is a reference to the user's encoder, or empty. `after` makes what follows each convolution."""
-    return OwnEncoder(shapes, own) if own else Encoder(shapes, convolutions, after)
+    """`own` is a reference to the user's encoder, or empty. `stack` is made from a picture's shape and its layers."""
+    return OwnEncoder(shapes, own) if own else Encoder(shapes, lambda shape: stack(shape, convolutions))

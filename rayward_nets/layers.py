@@ -73,11 +73,15 @@ class Conv(nn.Conv2d):
         return functional.conv2d(input, *_in_precision_of(input, self), self.stride, self.padding)
 
 
+def relu(filters: int) -> nn.Module:
+    return nn.ReLU(inplace=True)
+
+
 class ConvStack(nn.Module):
     """Convolutions given as (filters, kernel, stride), each followed by `after(filters)`, then flattened."""
 
     def __init__(
-        self, shape: Sequence[int], layers: Sequence[tuple[int, int, int]], after: Callable[[int], nn.Module]
+        self, shape: Sequence[int], layers: Sequence[tuple[int, int, int]], after: Callable[[int], nn.Module] = relu
     ) -> None:
         super().__init__()
         channels, height, width = shape
@@ -90,7 +94,7 @@ class ConvStack(nn.Module):
             self.layers.extend([Conv(channels, filters, kernel, stride, (down, across)), after(filters)])
             height, width = ((side - kernel) // stride + 1 for side in (height + 2 * down, width + 2 * across))
             channels = filters
-        self.features = channels * height * width
+        self.shape, self.features = (channels, height, width), channels * height * width
         self.layers.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, images: Tensor) -> Tensor:

@@ -102,11 +102,11 @@ class Dataset:
         repeated_last = np.minimum(steps, lengths - 1)
         first_actions = lengths.cumsum(0) - lengths
         first_frames = first_actions + np.arange(len(segments))[:, None] * self._spec.stack + self._spec.stack - 1
-        shape = (*drawn.shape, 2, len(steps))
+        shape, delay = (*drawn.shape, 2, len(steps)), self._settings.delay
         frames = np.concatenate([segment.frames for segment in segments])
         actions = np.concatenate([segment.actions for segment in segments])
         return Minibatch(
-            observations=self._spec.observations(frames, (first_frames + repeated_last).reshape(shape)),
+            observations=self._spec.observations(frames, (first_frames + repeated_last).reshape(shape) + delay),
             actions=actions[(first_actions + repeated_last).reshape(shape)],
             real=(steps < lengths).reshape(shape),
             second_preferred=np.array([c.second_preferred for c in chosen], np.float32).reshape(drawn.shape),

@@ -75,7 +75,8 @@ class RewardPredictor:
 
     def raw_on(self, segments: Sequence[Segment]) -> torch.Tensor:
         """Gives each member's reward [members, steps] for the segments' steps, end to end."""
-        return self.raw(*steps_of(segments, self.spec.stack))
+        frames, rows, actions, ended = steps_of(segments, self.spec.stack)
+        return self.raw(frames, rows + self.settings.delay, actions, ended)
 
     def returns(self, segments: Sequence[Segment]) -> np.ndarray:
         """Gives each member's raw return [members, segments]."""

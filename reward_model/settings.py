@@ -21,6 +21,7 @@ class RewardModelSettings:
         ((16, 4, 4),), "For images: filters, kernel and stride of each layer."
     )
     encoder: str = setting("", "Your own torch module for each member; a run takes learner.encoder's by default.")
+    spots_events: bool = setting(False, "For images: look for brief changes, which count the same anywhere.")
     batch_norm: bool = setting(False, "Batch normalisation after each convolution.")
     dropout: float = setting(0.0, "Dropout after each convolution.", ge=0, lt=1)
     sees_actions: bool = setting(True, "False predicts the reward from the observation alone.")
@@ -47,6 +48,11 @@ class RewardModelSettings:
     @property
     def looks_ahead(self) -> bool:
         return self.sees_endings or self.sees_outcomes
+
+    @property
+    def delay(self) -> int:
+        """An event shows only in the frame that its step led to, so it is paid for this many steps late."""
+        return int(self.spots_events and not self.sees_actions)
 
     def inputs_of(self, spec: TaskSpec) -> TaskSpec:
         return with_outcomes(spec, self.sees_outcomes) if self.looks_ahead else spec

@@ -184,6 +184,7 @@ class Atari(Family):
             "env.hidden_boxes": SCORE_BOXES.get(self.task_name, ()),
             # A game's rewards are rare events that show on the screen, which a small model finds quickly.
             "reward_model.sees_actions": False,
+            "reward_model.spots_events": True,
             "reward_model.convolutions": ((16, 4, 4),),
             "reward_model.first_epochs": 10,
             "reward_model.updates_per_label": 1,

@@ -1,6 +1,7 @@
 """Several reward networks, evaluated together."""
 
 import itertools
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -9,8 +10,9 @@ from torch.nn import functional
 from rayward_core.specs import TaskSpec
 from rayward_nets.encoders import encoder_for
 from rayward_nets.inputs import Tensors, split
-from rayward_nets.layers import MemberDense
+from rayward_nets.layers import ConvStack, MemberDense
 from reward_model.ensemble import RewardEnsemble
+from reward_model.network.events import EventStack
 from reward_model.settings import RewardModelSettings
 
 
@@ -19,8 +21,10 @@ class NetworkEnsemble(RewardEnsemble):
         super().__init__(spec, settings, dtype)
         # An encoder with nothing to learn serves all members at once.
         count = settings.members if spec.has_pictures or settings.encoder else 1
+        kind = partial(EventStack, frames=spec.stack) if settings.spots_events else ConvStack
+        stack = partial(kind, after=self._after)
         encoders = [
-            encoder_for(self.inputs.shapes, settings.encoder, settings.convolutions, self._after) for _ in range(count)
+            encoder_for(self.inputs.shapes, settings.encoder, settings.convolutions, stack) for _ in range(count)
         ]
         self.encoders, width = nn.ModuleList(encoders), encoders[0].features
         self._outputs = spec.choices * settings.sees_actions * settings.action_outputs

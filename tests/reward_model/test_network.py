@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 import math
 
@@ -5,7 +6,8 @@ import numpy as np
 import pytest
 import torch
 
-from rayward_core.preferences import Comparison
+from rayward_core.preferences import Comparison, Segment
+from rayward_core.specs import TaskSpec
 from reward_model.dataset import Dataset, sample_weights
 from reward_model.losses import bradley_terry, discount_outliers, preference
 from reward_model.network.ensemble import NetworkEnsemble
@@ -95,3 +97,38 @@ def test_the_inputs_scale_settles_early_and_a_whole_fit_follows_each_change_of_i
         scales.append(fitter.predictor.ensemble.inputs.parts[0].scale[0].item())
     assert updates == [100, 3 * 39, 100, 3 * 79, 3]
     assert scales[0] == scales[1] != scales[2] == scales[4]
+
+
+SCREEN = TaskSpec.plain("image", (1, 32, 32), actions=2, stack=2)
+EVENTS = RewardModelSettings(members=1, hidden=(16,), sees_actions=False, spots_events=True, learning_rate=0.01)
+
+
+def clip(place, vanishes_at):
+    """Five steps in which a dot is at that place, up to the frame that one of them leads to."""
+    frames = np.zeros((7, 1, 32, 32), np.uint8)
+    frames[: 2 + vanishes_at, 0, 4 * place[0] + 1, 4 * place[1] + 1] = 255
+    return Segment(frames, np.zeros(5, np.int32), False)
+
+
+def taught(hits_are_good, places, settings=EVENTS):
+    labels = [
+        comparison(number, clip(place, 5), clip(place, number % 5), float(hits_are_good(place)))
+        for number, place in enumerate(places)
+    ]
+    fitter = NetworkFitter(SCREEN, dataclasses.replace(settings, first_epochs=1), centred=False, seed=0)
+    fitter.fit(labels * 2)
+    return lambda place, step: np.diff(fitter.predictor.returns([clip(place, 5), clip(place, step)])).item()
+
+
+def test_an_event_counts_in_a_place_that_no_label_has_shown_even_on_the_last_step():
+    places = list(itertools.product(range(4), range(8)))
+    spotting, plain = (
+        taught(lambda _: True, places, dataclasses.replace(EVENTS, spots_events=spots)) for spots in (True, False)
+    )
+    assert min(spotting((6, column), 4) for column in range(8)) > 0.1 * spotting((1, 1), 2) > 0
+    assert abs(plain((6, 1), 2)) < 0.1 * plain((1, 1), 2)
+
+
+def test_an_event_can_be_good_at_one_side_and_bad_at_the_other():
+    lead = taught(lambda place: place[1] == 0, list(itertools.product(range(6), (0, 7))) * 4)
+    assert lead((7, 0), 2) > 0 > lead((7, 7), 2)
