@@ -60,6 +60,22 @@ def test_sac_reaches_the_known_soft_values_whatever_the_rewards_unit(n_step, uni
     assert learner.critics.layers[1].weight.square().sum(1).mean().item() == pytest.approx(1, abs=0.02)
 
 
+@pytest.mark.parametrize("unit", [1, 1000])
+def test_the_policy_stops_pushing_where_effort_costs_what_it_pays_and_the_critics_leave_the_cost_out(unit):
+    pushes, frames = np.linspace(-1, 1, 500)[:, None], list(np.zeros((2, 1), np.float32))
+    replay = Shard(SPEC, ReplaySettings(n_step=1), 1, 0.0, seed=0)
+    replay.add(pack([Stretch(frames, [push], list(unit * push), [0]) for push in pushes], SPEC))
+    settings = LearnerSettings(gamma=0.0, batch_size=64, scale_rewards=True, first_temperature=1e-3, effort_cost=1.25)
+    learner = SAC(SPEC, settings, seed=0)
+    for rate in (3e-3, 1e-3, 1e-4):
+        learner.learn(replay.sample(64 * 200, 1.0), rate)
+    inputs = learner.policy.inputs({WHOLE: torch.zeros(1, 1)})
+    best = learner.policy.distribution.mode(learner.policy.outputs(inputs))
+    # The best of a - 1.25 a² is at 0.4.
+    assert best.item() == pytest.approx(0.4, abs=0.06)
+    assert learner.critics(inputs, best).mean().item() == pytest.approx(USUAL_VALUE * best.item(), abs=0.1)
+
+
 def test_with_a_second_thread_sac_repeats_itself_and_its_critics_take_the_same_first_step():
     def state_after(updates, threads):
         learner = SAC(SPEC, LearnerSettings(batch_size=64, policy_period=1, threads=threads), seed=0)

@@ -78,3 +78,9 @@ def test_sac_gets_a_second_thread_only_where_it_is_wide_and_sees_vectors(monkeyp
 def test_the_reward_of_a_body_that_can_stand_still_sees_its_falls():
     bodies = ("Ant-v5", "Humanoid-v5", "HalfCheetah-v5")
     assert [compose(env, SCRIPTED)[0].reward_model.sees_endings for env in bodies] == [True, True, False]
+
+
+def test_effort_costs_a_body_that_can_stand_still_the_same_in_a_control_and_nothing_beside_its_own_reward():
+    asked = (SCRIPTED, {"run.reward": "visible"}, {"run.reward": "env"})
+    assert [compose("Ant-v5", one)[0].learner.effort_cost for one in asked] == [0.8, 0.8, 0]
+    assert compose("Walker2d-v5", SCRIPTED)[0].learner.effort_cost == 0
