@@ -27,6 +27,7 @@ MEASURES = {
     "epsilon": "The chance of a random action",
     "episode_return": "Mean true return of the last 20 training episodes",
     "episode_return_std": "Their standard deviation",
+    "episode_visible_return": "Their mean without the parts of the reward that no clip shows, if there are any",
     "episode_steps": "Their mean length",
     "predicted_return": "The recent learned reward per step, times that length",
     "success_rate": "The share of those episodes that succeeded; at the end, of the evaluation's episodes",

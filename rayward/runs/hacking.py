@@ -41,7 +41,7 @@ class Watch:
     def add(self, row: Row) -> None:
         if row["predicted_return"] is not None:
             if self._seen % self._stride == 0:
-                self._rows.append([row.get(name) for name in _WATCHED])
+                self._rows.append([_as_seen(row).get(name) for name in _WATCHED])
             self._seen += 1
             if len(self._rows) > MOST_ROWS:
                 self._rows, self._stride = self._rows[::2], 2 * self._stride
@@ -65,6 +65,12 @@ class Watch:
         if (climbed & guessing & (true_change <= 0)).any():
             return "Likely reward hacking: the predicted return climbs while accuracy on fresh labels falls to chance."
         return None
+
+
+def _as_seen(row: Row) -> Row:
+    """A teacher isn't cheated by a cost that no clip shows, such as the torque of a body that stays up for longer."""
+    visible = row.get("episode_visible_return")
+    return row if visible is None else row | {"episode_return": visible}
 
 
 def _changes(stages: np.ndarray, luck: float = 0.0) -> np.ndarray:

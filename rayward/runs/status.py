@@ -63,6 +63,7 @@ class Status(TypedDict, total=False):
     epsilon: float | None
     episode_return: float | None
     episode_return_std: float | None
+    episode_visible_return: float | None
     episode_steps: float | None
     predicted_return: float | None
     success_rate: float | None

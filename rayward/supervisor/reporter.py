@@ -105,12 +105,11 @@ class Reporter:
             "epsilon": schedule.epsilon(self._config, counters.steps),
             "episode_return": (score := _mean(episode.score for episode in episodes)),
             "episode_return_std": None if score is None else float(np.std([episode.score for episode in episodes])),
+            "episode_visible_return": self._visible_return(episodes),
             "episode_steps": episode_steps,
             "predicted_return": predicted * episode_steps if episode_steps and predicted is not None else None,
             "eval_return": _mean(episode.score for episode in self.evaluation),
-            "eval_visible_return": _mean(episode.visible_score for episode in self.evaluation)
-            if self._config.env.unseen_rewards
-            else None,
+            "eval_visible_return": self._visible_return(self.evaluation),
             "success_rate": success_rate(self.evaluation or episodes),
             "metrics": self._open_metrics(episodes),
             "td_error": agent.report.td_error,
@@ -141,6 +140,9 @@ class Reporter:
                 *(self._teaching.notices() if self._teaching else ()),
             ],
         }
+
+    def _visible_return(self, episodes: Iterable[Episode]) -> float | None:
+        return _mean(episode.visible_score for episode in episodes) if self._config.env.unseen_rewards else None
 
     def _open_metrics(self, episodes: list[Episode]) -> dict[str, float]:
         metrics: dict[str, float | None] = {"learning_rate": self._agent.learning_rate(), **self._agent.report.metrics}

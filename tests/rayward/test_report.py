@@ -41,8 +41,8 @@ def test_hacking_is_a_climbing_prediction_with_a_falling_truth(predicted, true, 
     assert sign in warning if sign else warning is None
 
 
-@pytest.mark.parametrize("noise", [{"episode_steps": 200}, {"episode_return_std": 80}])
-def test_a_fall_that_rests_on_few_episodes_or_is_within_their_luck_is_no_alarm(noise):
+@pytest.mark.parametrize("noise", [{"episode_steps": 200}, {"episode_return_std": 80}, {"episode_visible_return": 0}])
+def test_a_fall_that_rests_on_few_episodes_or_on_luck_or_on_unseen_costs_is_no_alarm(noise):
     rows = [
         {"predicted_return": rising, "episode_return": peaking, "env_steps": 100 * rising, "episode_steps": 10}
         for rising, peaking in zip(RISING, PEAKING, strict=True)
