@@ -19,7 +19,6 @@ from learner.settings import LearnerSettings
 from rayward_core.experience import Batch
 from rayward_core.specs import TaskSpec
 from rayward_nets.compute import Compute, dedicate_process
-from rayward_nets.graphs import Stepper
 
 SMALL_SCREEN, SCREEN = (TaskSpec.plain("image", (1, *size), actions=6, stack=4) for size in ((42, 40), (84, 84)))
 HOPPER, CHEETAH = (TaskSpec.plain("vector", (seen,), acts, continuous=True) for seen, acts in ((11, 3), (17, 6)))
@@ -46,12 +45,10 @@ def per_second(work: Callable[[], object], seconds: float = 2.0) -> float:
     return calls / (time.perf_counter() - start)
 
 
-def one_call(name: str, eager: bool = False, **options: object) -> Callable[[], object]:
+def one_call(name: str, **options: object) -> Callable[[], object]:
     """Gives a call of the learner on noise. `options` are further settings."""
     algo, spec, settings, rows = RECIPES[name]
     learner, rng = learner_class(ALGORITHMS[algo])(spec, replace(settings, **options), 0), np.random.default_rng(0)
-    if eager:
-        learner.stepper = Stepper()
     frames = spec.blank_frames(rows + spec.stack)
     frames[:] = rng.random(frames.shape) * (255 if spec.has_pictures else 1)
     actions = rng.random((rows, *spec.action_shape)).astype(spec.action_dtype)
@@ -70,14 +67,14 @@ def measure(name: str, device: str, precision: str, threads: int) -> None:
     matrix = torch.ones(2048, 2048, dtype=compute.dtype, device=compute.device)
     peak = 2 * 2048**3 * per_second(lambda: (matrix @ matrix)[0, 0].item(), 1)
     options = {"device": device, "precision": precision}
-    calls = per_second(one_call(name, threads=threads, **options))
+    calls = per_second(one_call(name, threads=threads, cuda_graphs=True, **options))
     # The counter sees only its own thread.
     with FlopCounterMode(display=False) as counter:
-        one_call(name, eager=True, **options)()
+        one_call(name, **options)()
     share = calls * counter.get_total_flops() / peak
     line = f"{name:7}{calls * rows:,.0f} rows/s in {compute.dtype}, {share:.1%} of {peak / 1e9:,.0f} GFLOP/s"
     if compute.device.type == "cuda":
-        line += f", {calls / per_second(one_call(name, eager=True, threads=threads, **options)):.1f} times eager torch"
+        line += f", {calls / per_second(one_call(name, threads=threads, **options)):.1f} times eager torch"
     print(line, flush=True)
 
 

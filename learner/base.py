@@ -40,10 +40,8 @@ class Learner:
         self._parts: dict[str, Stateful] = {"network": network, **parts}
         self._metrics: dict[str, Metric] = {}
         self.updates = 0
-        # A user's encoder may branch on its input, which a graph can't.
-        self.stepper = (
-            CapturingStepper(compute.device) if compute.device.type == "cuda" and not settings.encoder else Stepper()
-        )
+        captures = settings.cuda_graphs and compute.device.type == "cuda"
+        self._stepper = CapturingStepper(compute.device) if captures else Stepper()
         self._has_head_start = False
         self._anchor = Anchor(network, settings.anchor_updates) if settings.anchor_updates else None
         if self._anchor:

@@ -72,7 +72,7 @@ class OffPolicyLearner(Learner, ABC):
         for minibatch in zip(split(seen, size), *columns, split(following, size), weights.split(size), strict=True):
             branch = self.prepare()
             # An anchor changes the policy's step size at every update.
-            stepper = self.stepper if self._slack == 1 else Stepper()
+            stepper = self._stepper if self._slack == 1 else Stepper()
             results.append(stepper.take(self.update, Minibatch(*minibatch), learning_rate, branch))
             if self._anchor:
                 self._anchor.pull(minibatch[0], self.updates, self._policy_rate(learning_rate))

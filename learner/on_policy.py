@@ -103,7 +103,7 @@ class OnPolicyLearner(Learner, ABC):
 
         def fit() -> None:
             for rows, inputs in shuffled_minibatches(round.inputs, self._settings.batch_size, epochs):
-                (loss,) = self.stepper.take(self._critic_step, (inputs, targets.index_select(0, rows)), learning_rate)
+                (loss,) = self._stepper.take(self._critic_step, (inputs, targets.index_select(0, rows)), learning_rate)
             self.log(value_loss=loss, value_gradient_norm=self._critic_optimiser.gradient_norm)
 
         self._work_left.append(fit)

@@ -29,6 +29,7 @@ class LearnerSettings(AlgorithmSettings):
         True, "Centre and scale observations. On-policy learners keep that up, and scale rewards and advantages too."
     )
     device: str = setting("auto", "cpu, cuda or cuda:N; auto is cuda for images, where there is a GPU.")
+    cuda_graphs: bool = setting(False, "On a GPU: replay updates from CUDA graphs. Your own encoder may not branch.")
     precision: Literal["auto", "fp32", "bf16"] = setting(
         "auto", "For images and wide SAC; auto is bf16 if there is such."
     )

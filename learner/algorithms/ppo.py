@@ -25,7 +25,7 @@ class PPO(ActorCritic):
         columns = round.actions, distribution.log_prob(old, round.actions), advantages, targets
         for rows, inputs in shuffled_minibatches(round.inputs, settings.batch_size, settings.epochs):
             minibatch = inputs, *(column.index_select(0, rows) for column in columns)
-            outputs, ratios = self.stepper.take(self._step, minibatch, learning_rate)
+            outputs, ratios = self._stepper.take(self._step, minibatch, learning_rate)
         if self._critic:
             self._fit_critic_later(round, targets, settings.epochs, learning_rate)
         clipped = (ratios - 1).abs() > settings.clip_range

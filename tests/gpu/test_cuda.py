@@ -12,7 +12,6 @@ from learner.algorithms.table import ALGORITHMS
 from learner.base import learner_class
 from learner.settings import LearnerSettings
 from rayward_core.specs import MASK, WHOLE, Part, TaskSpec
-from rayward_nets.graphs import Stepper
 from replay_server.settings import ReplaySettings
 from replay_server.shard import Shard
 from tests.support.inline import resume_inline, train_inline
@@ -75,8 +74,7 @@ def train(learner, case):
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 @pytest.mark.parametrize("case", CASES)
 def test_graphs_learn_what_eager_torch_does_and_a_restored_learner_repeats_itself(case, precision):
-    captured, eager = (learner_for(case, precision=precision) for _ in range(2))
-    eager.stepper = Stepper()
+    captured, eager = (learner_for(case, precision=precision, cuda_graphs=graphs) for graphs in (True, False))
     start = captured.get_state()
     (state, metrics), (expected, expected_metrics) = train(captured, case), train(eager, case)
     np.testing.assert_equal(state, expected)
@@ -108,5 +106,5 @@ def test_a_game_is_taught_on_the_gpu_resumed_and_played_on_the_cpu(tmp_path, pre
 
 
 def test_a_pendulum_is_swung_up(tmp_path):
-    settings = {"run.reward": "env", "learner.device": "cuda", "run.steps": 20_000}
+    settings = {"run.reward": "env", "learner.device": "cuda", "learner.cuda_graphs": True, "run.steps": 20_000}
     assert train_inline("Pendulum-v1", tmp_path / "run", settings)["eval_return"] > -300
