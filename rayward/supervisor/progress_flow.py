@@ -19,17 +19,22 @@ KEPT_AT = (0, 1 / 8, 1 / 4, 1 / 2, 3 / 4)
 MOST_UNANSWERED = 2
 STEPS_SHARE = 0.1
 """The contests add about this share to the run's steps, as far as the bounds on their segments allow."""
-FEWEST_SEGMENTS, MOST_SEGMENTS = 2, 8
+FEWEST_SEGMENTS, OPENING_SEGMENTS, MOST_SEGMENTS = 2, 8, 40
+
+
+def contest_steps(job: Job, opponent: int) -> int:
+    """The opening tells an agent from random play. Of two trained ones, the quicker starter may get less far."""
+    length, checks = job.config.labeling.segment_steps, schedule.checks(job.config, job.extension)
+    affordable = int(STEPS_SHARE * job.config.run.steps / (2 * max(1, checks) * length))
+    most = OPENING_SEGMENTS if opponent == UNTRAINED else MOST_SEGMENTS
+    return length * min(most, max(FEWEST_SEGMENTS, affordable))
 
 
 class ProgressFlow:
     def __init__(self, job: Job, counters: Counters, agent: AgentFlow, desk: Desk) -> None:
-        self._config, self._counters, self._agent, self._desk = job.config, counters, agent, desk
+        self._job, self._config, self._counters, self._agent, self._desk = job, job.config, counters, agent, desk
         checks, left = schedule.checks(job.config, job.extension), job.config.run.steps - job.first_step
         self._due = [job.first_step + share * left for share in KEPT_AT] if checks else []
-        length = job.config.labeling.segment_steps
-        affordable = int(STEPS_SHARE * job.config.run.steps / (2 * max(1, checks) * length))
-        self._steps = length * min(MOST_SEGMENTS, max(FEWEST_SEGMENTS, affordable))
         self.policies: dict[int, Weights] = {UNTRAINED: agent.start.policy} if agent.start.policy else {}
 
     def keep_up(self) -> None:
@@ -68,7 +73,8 @@ class ProgressFlow:
         """Returns whether an actor has taken it on. `then` gets the pairs of segments."""
         actor, instance = self._agent.first_player()
         if actor:
-            contest, agents = Contest(self._steps, instance), (self.policies.get(opponent), self._agent.policy)
+            contest = Contest(contest_steps(self._job, opponent), instance)
+            agents = self.policies.get(opponent), self._agent.policy
             actor.call("contest", contest, *agents, kept=1, then=lambda _, pairs: then(pairs), lost=lost)
         return bool(actor)
 

@@ -6,12 +6,15 @@ import random
 import pytest
 
 import rayward
-from labeling.progress import Match
+from labeling.progress import UNTRAINED, Match
 from learner.algorithms.dqn import DQN
+from rayward.launch import preflight
+from rayward.launch.compose import compose
 from rayward.runs import verdict
 from rayward.runs.status import describe, describe_outcome
+from rayward.supervisor.progress_flow import contest_steps
 from tests.support import sights
-from tests.support.inline import resume_inline, train_inline
+from tests.support.inline import UNPROBED, resume_inline, train_inline
 
 
 def matches(earlier, later, wins, losses):
@@ -104,6 +107,12 @@ def test_an_agent_that_collapses_at_the_end_gives_way_to_an_earlier_one(monkeypa
     assert (summary["eval_return"], summary["policy_step"] < 6000) == (20, True)
     assert rayward.load_policy(tmp_path / "run").evaluate(2) == [20, 20]
     assert "keeps the earlier one" in " ".join(summary["verdict"]["reasons"])
+
+
+def test_an_earlier_agent_is_met_for_longer_than_a_games_opening():
+    """Qbert's first level takes about 500 steps to finish, and an agent that never does can lead for the first 200."""
+    job = preflight.check(*compose("ALE/Qbert-v5", UNPROBED | {"labeling.teacher": "oracle"}))
+    assert [contest_steps(job, opponent) for opponent in (UNTRAINED, 300_000)] == [200, 625]
 
 
 def test_a_control_is_judged_by_the_part_of_the_reward_that_it_is_trained_on(tmp_path):
