@@ -144,7 +144,7 @@ def test_stale_rewards_are_replaced_longest_ago_first():
     assert dict(zip(batch.observations[WHOLE].flat, batch.returns, strict=True)) == {0: 0, 2: -9, 4: 4}
 
 
-@pytest.mark.parametrize("game", ["Enduro", "Qbert"])
+@pytest.mark.parametrize("game", ["Enduro", "YarsRevenge"])
 def test_a_nature_transition_takes_at_most_1500_bytes_and_memory_is_flat_once_full(game):
     task, settings = Task(EnvSettings(id=f"ALE/{game}-v5", frame_size=(84, 84))), ReplaySettings(capacity=4096)
     chunk = Actor(task, ActorSettings(envs=1), None, seed=0).collect(Assignment(128))[1]
