@@ -7,8 +7,8 @@ from rayward_core.specs import TaskSpec
 
 BLOCK_FRAMES = 4
 """Neighbours repeat each other, so a block is far smaller than its frames apart. A longer one is slower to sample."""
-LEVEL = 1
-"""This is the quickest that codes bytes by their frequency, which is all that shrinks a noisy picture."""
+LARGE_FRAME_BYTES = 4096
+"""Only coding bytes by their frequency shrinks noise. It is slow, but so is a learner of such frames."""
 INDEX_BYTES = 8 + 1
 """What a row takes beside its share of a block."""
 
@@ -20,7 +20,7 @@ class CompressedFrames:
         self._blank = spec.blank_frames(BLOCK_FRAMES)
         self._blocks = np.empty(rows, object)
         self._offsets = np.zeros(rows, np.uint8)
-        self._compress = zstandard.ZstdCompressor(LEVEL).compress
+        self._compress = zstandard.ZstdCompressor(level=1 if spec.frame_bytes > LARGE_FRAME_BYTES else -1).compress
         self._decompress = zstandard.ZstdDecompressor().decompress
 
     def __setitem__(self, rows: slice, frames: np.ndarray) -> None:
