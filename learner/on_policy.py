@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
@@ -26,6 +27,7 @@ from rayward_nets.optimisers import Optimiser, Rate
 ANCHORED_ROWS = 512
 LARGEST_VALUE = 10.0
 """What a typical reward at every step adds up to, once rewards are scaled."""
+Critic = Callable[[Tensors], Tensor]
 
 
 class Round(NamedTuple):
@@ -39,9 +41,21 @@ class Round(NamedTuple):
     closing_inputs: Tensors
 
 
+@dataclass(frozen=True)
+class _CriticStep:
+    """Those of one critic are equal, so a graph that is captured in one round serves in the next."""
+
+    critic: Critic
+    optimiser: Optimiser
+
+    def __call__(self, minibatch: tuple[Tensors, Tensor], learning_rate: Rate) -> tuple[Tensor]:
+        inputs, targets = minibatch
+        self.optimiser.minimise(loss := functional.mse_loss(self.critic(inputs), targets), learning_rate)
+        return (loss.detach(),)
+
+
 class OnPolicyLearner(Learner, ABC):
     acting_network = StochasticPolicy
-    _critic_optimiser: Optimiser
 
     def __init__(
         self, policy: StochasticPolicy, settings: LearnerSettings, compute: Compute, **parts: Stateful
@@ -57,10 +71,6 @@ class OnPolicyLearner(Learner, ABC):
     @abstractmethod
     def update(self, round: Round, learning_rate: float) -> tuple[Tensor, Tensor]:
         """Improves the policy once. Returns the values from before it, and their targets."""
-
-    @abstractmethod
-    def _values(self, inputs: Tensors) -> Tensor:
-        """This is the critic."""
 
     def observe(self, *chunks: Chunk) -> tuple[LearnerReport, Weights]:
         """Takes the warm-up's steps, which only show the observations' range."""
@@ -98,21 +108,18 @@ class OnPolicyLearner(Learner, ABC):
         while self._work_left:
             self._work_left.pop()()
 
-    def _fit_critic_later(self, round: Round, targets: Tensor, epochs: int, learning_rate: float) -> None:
+    def _fit_critic_later(
+        self, critic: Critic, optimiser: Optimiser, round: Round, targets: Tensor, epochs: int, learning_rate: float
+    ) -> None:
         """The next round's advantages need a critic that has a network of its own, and its actors don't."""
 
         def fit() -> None:
+            step = _CriticStep(critic, optimiser)
             for rows, inputs in shuffled_minibatches(round.inputs, self._settings.batch_size, epochs):
-                (loss,) = self._stepper.take(self._critic_step, (inputs, targets.index_select(0, rows)), learning_rate)
-            self.log(value_loss=loss, value_gradient_norm=self._critic_optimiser.gradient_norm)
+                (loss,) = self._stepper.take(step, (inputs, targets.index_select(0, rows)), learning_rate)
+            self.log(value_loss=loss, value_gradient_norm=optimiser.gradient_norm)
 
         self._work_left.append(fit)
-
-    def _critic_step(self, minibatch: tuple[Tensors, Tensor], learning_rate: Rate) -> tuple[Tensor]:
-        inputs, targets = minibatch
-        loss = functional.mse_loss(self._values(inputs), targets)
-        self._critic_optimiser.minimise(loss, learning_rate)
-        return (loss.detach(),)
 
     def _scaled(self, rewards: Tensor) -> Tensor:
         """Rewards are never centred, which would change whether ending an episode is good."""
@@ -123,9 +130,9 @@ class OnPolicyLearner(Learner, ABC):
         return rewards / typical * (LARGEST_VALUE * max(1 - self._settings.gamma, 1e-3))
 
     @torch.no_grad()
-    def _estimate(self, round: Round, values: Tensor) -> tuple[Tensor, Tensor]:
+    def _estimate(self, round: Round, values: Tensor, critic: Critic) -> tuple[Tensor, Tensor]:
         """The advantages, and the targets for `values`."""
-        next_values = values.roll(-1).masked_scatter(round.last, self._values(round.closing_inputs))
+        next_values = values.roll(-1).masked_scatter(round.last, critic(round.closing_inputs))
         errors = round.rewards + round.discounts * next_values - values
         advantages = losses.advantages(errors, round.discounts * self._settings.gae_lambda * ~round.last)
         targets = values + advantages

@@ -21,13 +21,13 @@ class PPO(ActorCritic):
         with torch.no_grad():
             blocks = map(self._evaluate, split(round.inputs, settings.batch_size))
             old, values = (torch.cat(column) for column in zip(*blocks, strict=True))
-        advantages, targets = self._estimate(round, values)
+        advantages, targets = self._estimate(round, values, self._values)
         columns = round.actions, distribution.log_prob(old, round.actions), advantages, targets
         for rows, inputs in shuffled_minibatches(round.inputs, settings.batch_size, settings.epochs):
             minibatch = inputs, *(column.index_select(0, rows) for column in columns)
             outputs, ratios = self._stepper.take(self._step, minibatch, learning_rate)
         if self._critic:
-            self._fit_critic_later(round, targets, settings.epochs, learning_rate)
+            self._fit_critic_later(self._values, self._critic_optimiser, round, targets, settings.epochs, learning_rate)
         clipped = (ratios - 1).abs() > settings.clip_range
         self.log(kl=distribution.kl(old[rows], outputs), clip_fraction=clipped.float())
         return values, targets

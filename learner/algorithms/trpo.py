@@ -44,8 +44,8 @@ class TRPO(OnPolicyLearner):
         policy = new_policy(spec, settings, compute, seed)
         self._parameters = trainable(policy.parameters())
         self._critic = Network(spec, settings, compute.dtype, 1).to(compute.device)
-        self._critic_optimiser = Adam(self._critic.parameters())
-        super().__init__(policy, settings, compute, critic=self._critic, optimiser=self._critic_optimiser)
+        self._optimiser = Adam(self._critic.parameters())
+        super().__init__(policy, settings, compute, critic=self._critic, optimiser=self._optimiser)
 
     def _values(self, inputs: Tensors) -> Tensor:
         return self._critic.outputs(inputs).squeeze(1)
@@ -53,9 +53,11 @@ class TRPO(OnPolicyLearner):
     def update(self, round: Round, learning_rate: float) -> tuple[Tensor, Tensor]:
         with torch.no_grad():
             values = self._values(round.inputs)
-        advantages, targets = self._estimate(round, values)
+        advantages, targets = self._estimate(round, values, self._values)
         self.step(round.inputs, round.actions, advantages)
-        self._fit_critic_later(round, targets, self._settings.value_epochs, learning_rate)
+        self._fit_critic_later(
+            self._values, self._optimiser, round, targets, self._settings.value_epochs, learning_rate
+        )
         return values, targets
 
     def step(self, inputs: Tensors, actions: Tensor, advantages: Tensor) -> None:

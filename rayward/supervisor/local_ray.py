@@ -58,7 +58,7 @@ def _keep_usual_token() -> None:
     if not {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & os.environ.keys():
         path = Path.home() / ".ray" / "auth_token"
         if not path.exists():
-            path.parent.mkdir(exist_ok=True)
+            path.parent.mkdir(mode=0o700, exist_ok=True)
             with replacing(path, mode=0o600) as file:
                 file.write(secrets.token_hex(32).encode())
         os.environ["RAY_AUTH_TOKEN"] = path.read_text().strip()

@@ -42,11 +42,14 @@ def of_reward(config: Config, spec: TaskSpec) -> Size:
         width, functions, _ = settings.basis_sizes(spec)
         weights = width * RIDGES + settings.members * functions
         return Size(weights, functions, weights)
-    member = _of_network(spec, settings.convolutions, [*settings.hidden, 1], spec.actions * settings.sees_actions)
+    widths, actions = [*settings.hidden, 1], spec.actions * settings.sees_actions
+    member = _of_network(spec, settings.convolutions, widths, actions, settings.spots_events)
     return Size(*(settings.members * amount for amount in member))
 
 
-def _of_network(spec: TaskSpec, convolutions: Sequence[tuple[int, int, int]], widths: list[int], more: int = 0) -> Size:
+def _of_network(
+    spec: TaskSpec, convolutions: Sequence[tuple[int, int, int]], widths: list[int], more: int = 0, pooled: bool = False
+) -> Size:
     """`more` is the features that join the encoder's."""
     weights, activations, products, features = 0, more, 0, more
     for part in spec.parts:
@@ -57,7 +60,7 @@ def _of_network(spec: TaskSpec, convolutions: Sequence[tuple[int, int, int]], wi
             weights += channels * filters * kernel**2
             products += channels * filters * kernel**2 * math.prod(sides)
             activations += (channels := filters) * math.prod(sides)
-        features += channels * math.prod(sides)
+        features += channels * (1 + sum(sides) if pooled else math.prod(sides))
     dense = sum(inputs * outputs for inputs, outputs in itertools.pairwise([features, *widths]))
     return Size(weights + dense, activations + sum(widths), products + dense)
 

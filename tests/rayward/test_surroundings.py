@@ -19,7 +19,7 @@ from rayward.launch import control, preflight
 from rayward.launch.compose import compose
 from rayward.runs import checkpoints
 from rayward.runs.folder import RunFolder
-from rayward.supervisor import roles
+from rayward.supervisor import local_ray, roles
 from rayward_core import threads
 from tests.support import processes
 from tests.support.processes import COMMAND, QUICK, eventually, family_of, read_json, started
@@ -140,3 +140,11 @@ def test_before_a_persons_first_question_a_role_loads_only_what_it_needs(role, u
         print(*sys.modules)"""
     loaded = subprocess.run([sys.executable, "-c", script], input=packed, capture_output=True, check=True).stdout
     assert not set(unused.split()) & set(loaded.decode().split())
+
+
+def test_a_first_token_is_kept_where_ray_finds_nothing_to_warn_of(monkeypatch, tmp_path):
+    monkeypatch.setattr(os, "environ", {"HOME": str(tmp_path)})
+    local_ray._keep_usual_token()
+    token = tmp_path / ".ray" / "auth_token"
+    assert (token.parent.stat().st_mode & 0o777, token.stat().st_mode & 0o777) == (0o700, 0o600)
+    assert os.environ["RAY_AUTH_TOKEN"] == token.read_text()
