@@ -1,5 +1,6 @@
 """The network that policies, Q-functions and critics are made of."""
 
+import functools
 from typing import Any
 
 import torch
@@ -10,15 +11,20 @@ from learner.factored import Factored
 from learner.losses import masked
 from learner.settings import LearnerSettings
 from rayward_core.specs import MASK, TaskSpec
-from rayward_nets.encoders import Encoder, encoder_for
-from rayward_nets.inputs import MaskedInputs, Tensors
-from rayward_nets.layers import Dense, LayerNorm
+from rayward_nets.encoders import Encoder, OwnEncoder, encoder_for
+from rayward_nets.inputs import Inputs, MaskedInputs, Tensors
+from rayward_nets.layers import ConvStack, Dense, LayerNorm
 
 FIRST_LOG_STD = -0.5
 
 
 def activation(settings: LearnerSettings) -> nn.Module:
     return nn.ReLU(inplace=True) if settings.activation == "relu" else nn.Tanh()
+
+
+def encoder_of(inputs: Inputs, settings: LearnerSettings) -> Encoder | OwnEncoder:
+    stack = functools.partial(ConvStack, frames=inputs.spec.stack * settings.sees_changes)
+    return encoder_for(inputs.shapes, settings.encoder, settings.convolutions, stack)
 
 
 class Network(nn.Module):
@@ -30,7 +36,7 @@ class Network(nn.Module):
     def __init__(self, spec: TaskSpec, settings: LearnerSettings, dtype: torch.dtype, width: int) -> None:
         super().__init__()
         self.inputs = MaskedInputs(spec, dtype, centred=settings.standardise)
-        self.encoder = encoder_for(self.inputs.shapes, settings.encoder, settings.convolutions)
+        self.encoder = encoder_of(self.inputs, settings)
         self.torso, features = nn.Sequential(), self.encoder.features
         for size in settings.hidden:
             self.torso.append(Dense(features, size))

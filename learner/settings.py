@@ -22,6 +22,7 @@ class LearnerSettings(AlgorithmSettings):
     convolutions: tuple[tuple[int, int, int], ...] = setting(
         ((32, 4, 4), (32, 3, 2)), "For images: filters, kernel and stride of each layer."
     )
+    sees_changes: bool = setting(False, "For images: see a stack as its newest frame and the changes that led to it.")
     encoder: str = setting("", "Your own torch module in place of the convolutions: FILE.py:CLASS or MODULE:CLASS.")
     activation: Literal["relu", "tanh"] = setting("relu", "What follows each dense layer.")
     layer_norm: bool = setting(True, "Normalise each dense layer.")

@@ -54,7 +54,7 @@ class OwnEncoder(nn.Module):
 
 
 def encoder_for(
-    shapes: Shapes, own: str, convolutions: Convolutions, stack: Callable[..., ConvStack] = ConvStack
+    shapes: Shapes, own: str, convolutions: Convolutions, stack: Callable[..., ConvStack]
 ) -> Encoder | OwnEncoder:
     """`own` is a reference to the user's encoder, or empty. `stack` is made from a picture's shape and its layers."""
     return OwnEncoder(shapes, own) if own else Encoder(shapes, lambda shape: stack(shape, convolutions))

@@ -1,5 +1,6 @@
 """Layers that keep fp32 parameters and compute in the precision of their input."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,6 +10,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from rayward_core.errors import BadInputError
+
+CHANGE_GAIN = 3.0
+"""What changes between two frames is faint beside what they show."""
 
 
 def _in_precision_of(inputs: Tensor, layer: Any) -> tuple[Tensor, Tensor]:
@@ -73,15 +77,40 @@ class Conv(nn.Conv2d):
         return functional.conv2d(input, *_in_precision_of(input, self), self.stride, self.padding)
 
 
+class ChangeConv(nn.Conv2d):
+    """It sees a stack of `frames` as the changes from each one to the next, and then the newest."""
+
+    changes: Tensor
+
+    def __init__(self, *layer: Any, frames: int) -> None:
+        super().__init__(*layer)
+        each = torch.eye(frames)
+        changes = torch.cat([CHANGE_GAIN * each.diff(dim=0), each[-1:]])
+        self.register_buffer("changes", torch.kron(changes, torch.eye(self.in_channels // frames)), persistent=False)
+
+    def forward(self, input: Tensor) -> Tensor:
+        assert self.bias is not None
+        # Taking differences of the kernels gives what taking those of the frames would, and costs next to nothing.
+        kernels = (self.weight.permute(0, 2, 3, 1) @ self.changes).permute(0, 3, 1, 2).to(input.dtype)
+        return functional.conv2d(input, kernels, self.bias.to(input.dtype), self.stride, self.padding)
+
+
 def relu(filters: int) -> nn.Module:
     return nn.ReLU(inplace=True)
 
 
 class ConvStack(nn.Module):
-    """Convolutions given as (filters, kernel, stride), each followed by `after(filters)`, then flattened."""
+    """Convolutions given as (filters, kernel, stride), each followed by `after(filters)`, then flattened.
+
+    With `frames`, the first sees the changes within a stack of so many.
+    """
 
     def __init__(
-        self, shape: Sequence[int], layers: Sequence[tuple[int, int, int]], after: Callable[[int], nn.Module] = relu
+        self,
+        shape: Sequence[int],
+        layers: Sequence[tuple[int, int, int]],
+        after: Callable[[int], nn.Module] = relu,
+        frames: int = 0,
     ) -> None:
         super().__init__()
         channels, height, width = shape
@@ -91,7 +120,8 @@ class ConvStack(nn.Module):
                 raise BadInputError(f"the convolutions {list(layers)} need a larger image than {shape[1]}x{shape[2]}")
             # Strides that don't come out even would drop the right and bottom edges, where games are won and lost.
             down, across = (math.ceil((kernel - side) % stride / 2) for side in (height, width))
-            self.layers.extend([Conv(channels, filters, kernel, stride, (down, across)), after(filters)])
+            kind = functools.partial(ChangeConv, frames=frames) if frames and not self.layers else Conv
+            self.layers.extend([kind(channels, filters, kernel, stride, (down, across)), after(filters)])
             height, width = ((side - kernel) // stride + 1 for side in (height + 2 * down, width + 2 * across))
             channels = filters
         self.shape, self.features = (channels, height, width), channels * height * width

@@ -10,6 +10,7 @@ from learner.losses import masked, q_target, select, td_loss
 from learner.networks import Network
 from learner.off_policy import Minibatch, OffPolicyLearner
 from learner.settings import LearnerSettings
+from learner.value_bins import ValueBins
 from rayward_core.specs import MASK, TaskSpec
 from rayward_nets.compute import Compute
 from rayward_nets.inputs import Tensors
@@ -20,15 +21,24 @@ class QNetwork(Network):
     distribution = Greedy()
 
     def __init__(self, spec: TaskSpec, settings: LearnerSettings, dtype: torch.dtype) -> None:
-        super().__init__(spec, settings, dtype, spec.actions + settings.dueling)
+        super().__init__(spec, settings, dtype, (spec.actions + settings.dueling) * max(1, settings.value_bins))
+        self.bins = ValueBins(settings.value_bins) if settings.value_bins else None
         # Dueling (Wang et al. 2016) is linear: Q = V + A - mean(A), with V in the head's first output.
         mix = torch.cat([torch.ones(1, spec.actions), torch.eye(spec.actions) - 1 / spec.actions])
         self.dueling_mix: Tensor | None
         self.register_buffer("dueling_mix", mix if settings.dueling else None, persistent=False)
 
     def outputs(self, inputs: Tensors) -> Tensor:
+        if self.bins:
+            return masked(self.bins.values(self.logits(inputs)), inputs.get(MASK))
         outputs = super().outputs(inputs)
         return masked(outputs if self.dueling_mix is None else outputs @ self.dueling_mix, inputs.get(MASK))
+
+    def logits(self, inputs: Tensors) -> Tensor:
+        """Gives each action's histogram [rows, actions, bins]."""
+        assert self.bins
+        logits = super().outputs(inputs).unflatten(1, (-1, len(self.bins.centres)))
+        return logits if self.dueling_mix is None else self.dueling_mix.T @ logits
 
 
 class DQN(OffPolicyLearner):
@@ -56,12 +66,20 @@ class DQN(OffPolicyLearner):
         self._sync(self.target, self.online)
 
     def update(self, minibatch: Minibatch, learning_rate: Rate) -> tuple[Tensor, Tensor]:
-        predictions = select(self.online(minibatch.observations), minibatch.actions)
         with torch.no_grad():
             following = self.online.inputs(minibatch.next_observations)
             choosing = self.online.outputs(following) if self._settings.double else None
             targets = q_target(minibatch.returns, minibatch.discounts, self.target.outputs(following), choosing)
-        loss = td_loss(predictions, targets, minibatch.weights, self._settings.loss)
+        predictions, loss = self._compare(minibatch, targets)
         self._optimiser.minimise(loss, learning_rate)
         self.log(q_loss=loss.detach(), gradient_norm=self._optimiser.gradient_norm)
         return predictions.detach(), targets
+
+    def _compare(self, minibatch: Minibatch, targets: Tensor) -> tuple[Tensor, Tensor]:
+        """Gives the values of the actions that were taken, and their loss."""
+        inputs, actions = self.online.inputs(minibatch.observations), minibatch.actions
+        if not (bins := self.online.bins):
+            predictions = select(self.online.outputs(inputs), actions)
+            return predictions, td_loss(predictions, targets, minibatch.weights, self._settings.loss)
+        logits = self.online.logits(inputs).take_along_dim(actions.long()[:, None, None], 1).squeeze(1)
+        return bins.values(logits.detach()), (minibatch.weights * bins.losses(logits, targets)).mean()

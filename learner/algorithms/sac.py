@@ -11,13 +11,12 @@ from torch import Tensor, nn
 from learner.distributions import SquashedGaussian
 from learner.factored import Factored
 from learner.losses import masked, soft_target
-from learner.networks import Network, activation
+from learner.networks import Network, activation, encoder_of
 from learner.normalisation import USUAL_VALUE
 from learner.off_policy import Minibatch, OffPolicyLearner
 from learner.settings import LearnerSettings
 from rayward_core.specs import MASK, TaskSpec
 from rayward_nets.compute import Compute
-from rayward_nets.encoders import encoder_for
 from rayward_nets.inputs import Inputs, Tensors
 from rayward_nets.layers import MemberDense, PlainLayerNorm
 from rayward_nets.optimisers import Adam, Rate
@@ -47,7 +46,7 @@ class Critics(nn.Module):
     def __init__(self, inputs: Inputs, settings: LearnerSettings) -> None:
         super().__init__()
         self._dtype, self._count, self._spec = inputs.dtype, settings.critics, inputs.spec
-        self.encoder = encoder_for(inputs.shapes, settings.encoder, settings.convolutions)
+        self.encoder = encoder_of(inputs, settings)
         *widths, last = self.encoder.features + inputs.spec.numbers, *settings.hidden
         self.layers = nn.ModuleList(MemberDense(self._count, *sizes) for sizes in itertools.pairwise([*widths, last]))
         self.norms = nn.ModuleList(

@@ -5,6 +5,8 @@ from typing import Literal
 
 from rayward_core.settings import setting
 
+LARGEST_BINNED_VALUE = 100
+
 
 @dataclass(frozen=True)
 class AlgorithmSettings:
@@ -20,6 +22,12 @@ class AlgorithmSettings:
     unit_weights: bool = setting(False, "DQN and SAC: keep the weights before each layer norm at unit length.")
     optimiser: Literal["adam", "rmsprop"] = setting("adam", "DQN: fused Adam, or the centred RMSProp of Mnih et al.")
     loss: Literal["huber", "squared"] = setting("huber", "DQN: the loss on the TD error.")
+    value_bins: int = setting(
+        0,
+        "DQN: learn values within ±100 as histograms of so many bins, in place of that loss.",
+        ge=0,
+        le=999,
+    )
     double: bool = setting(True, "Double DQN: the online network picks the action, the target values it.")
     dueling: bool = setting(True, "DQN: separate outputs for the state's value and the actions' advantages.")
     critics: int = setting(2, "SAC: Q-functions, of which the lowest counts.", ge=1, le=32)
@@ -48,14 +56,14 @@ class Algorithm:
     """Keys of [learner]. One that some algorithms name is refused for the others, unless it is at its default."""
 
 
-_NETWORK = "hidden convolutions encoder activation layer_norm standardise device"
+_NETWORK = "hidden convolutions sees_changes encoder activation layer_norm standardise device"
 _TARGETS = (
     f"{_NETWORK} precision batch_size target_network target_period target_mix follow_inputs sparse_inputs unit_weights"
 )
 _ADVANTAGES = f"{_NETWORK} entropy_bonus gae_lambda"
 
 ALGORITHMS = {
-    "dqn": Algorithm("dqn:DQN", "replay", "discrete", f"{_TARGETS} optimiser loss double dueling"),
+    "dqn": Algorithm("dqn:DQN", "replay", "discrete", f"{_TARGETS} optimiser loss value_bins double dueling"),
     "tabular": Algorithm("tabular:TabularQ", "replay", "discrete", "batch_size"),
     "sac": Algorithm(
         "sac:SAC",

@@ -10,6 +10,7 @@ from actors.environments.atari import Atari
 from actors.survey import survey
 from actors.task import Task
 from learner.algorithms.table import ALGORITHMS
+from learner.settings import LearnerSettings
 from rayward.config import schema
 from rayward.config.presets import defaults_for
 from rayward.config.presets.reading import reading_for
@@ -22,6 +23,7 @@ from rayward_core.settings import Layer
 from rayward_core.user_code import anchored
 from reward_model.settings import NETWORK_ONLY
 
+FEWEST_VALUE_BINS = 9
 _TRUE_ANYWAY = {"learner.device": "cpu", "learner.precision": "fp32"}
 """An algorithm that has no choice of these does what they ask for."""
 _OF_THE_ALGORITHM = {"run.algo", "learner.tabular"}
@@ -87,6 +89,10 @@ def _check_algorithm(config: Config, task: Task) -> None:
         )
     if config.algorithm_name == "tabular" and not (task.spec.states and config.run.algo in ("dqn", "tabular")):
         raise BadInputError("learner.tabular needs unstacked Discrete observations and --algo dqn")
+    if 0 < config.learner.value_bins < FEWEST_VALUE_BINS:
+        raise BadInputError(f"learner.value_bins should be 0, or at least {FEWEST_VALUE_BINS}")
+    if config.learner.value_bins and config.learner.loss != LearnerSettings().loss:
+        raise BadInputError("learner.loss has no effect with learner.value_bins")
     if config.reward_model.kind == "bayesian" and (task.spec.has_pictures or config.reward_model.encoder):
         raise BadInputError("a bayesian reward takes no pictures and no encoder: set reward_model.kind=network")
     if config.reward_model.looks_ahead and not (config.reward_model.kind == "bayesian" and task.spec.is_all_vectors):

@@ -12,7 +12,17 @@ from rayward_core.tasks import TaskRecord
 
 POLICY_SHAPE = tuple(
     f"learner.{key}"
-    for key in ("tabular", "hidden", "convolutions", "activation", "layer_norm", "standardise", "dueling")
+    for key in (
+        "tabular",
+        "hidden",
+        "convolutions",
+        "activation",
+        "layer_norm",
+        "standardise",
+        "dueling",
+        "value_bins",
+        "sees_changes",
+    )
 )
 """A policy's weights mean what they did only under the same values of these."""
 

@@ -33,7 +33,8 @@ def networks(config: Config, spec: TaskSpec) -> int:
 def of_policy(config: Config, spec: TaskSpec) -> Size:
     if config.algorithm_name == "tabular":
         return Size(spec.states * spec.actions, spec.actions, spec.actions)
-    return _of_network(spec, config.learner.convolutions, [*config.learner.hidden, spec.actions])
+    outputs = spec.actions * max(1, config.learner.value_bins)
+    return _of_network(spec, config.learner.convolutions, [*config.learner.hidden, outputs])
 
 
 def of_reward(config: Config, spec: TaskSpec) -> Size:

@@ -1,7 +1,7 @@
 """Defaults that follow from the preset and the task. Whatever the user sets goes over them.
 
 A preset is the rules of fast.toml, then the defaults of the task's family, those of vectors.py, and last its own
-file, or for `fast`, those of slow.py and head_start.py.
+file, or for `fast`, those of games.py, slow.py and head_start.py.
 """
 
 import tomllib
@@ -14,7 +14,7 @@ import cv2
 from actors.task import Task
 from labeling.teachers import HUMAN
 from learner.algorithms.table import ALGORITHMS
-from rayward.config.presets import head_start, slow, vectors
+from rayward.config.presets import games, head_start, slow, vectors
 from rayward.config.schema import Config, build, flatten, settings_of
 from rayward_core.settings import Layer
 
@@ -54,6 +54,7 @@ def defaults_for(task: Task, draft: Config, asked: Collection[str]) -> Layer:
         layer |= _rules(preset, facts)
     else:
         layer |= head_start.shortened(layer) if draft.has_head_start and has_vectors else {}
+        layer |= games.for_a_game(layer, given) if task.spec.has_pictures and algo == "dqn" else {}
         has_person = draft.asks_teacher and draft.labeling.teacher == HUMAN
         if task.is_slow:
             layer |= slow.for_a_slow_task(task, layer, rounds, has_person)
