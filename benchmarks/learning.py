@@ -14,6 +14,7 @@ import time
 from pathlib import Path
 
 GAMES = ("BeamRider", "Breakout", "Enduro", "Qbert", "Seaquest", "SpaceInvaders")
+UNTUNED_GAMES = ("Assault", "Boxing", "KungFuMaster", "MsPacman")
 RUNNERS = ("Hopper", "Walker2d", "HalfCheetah")
 BODIES = (*RUNNERS, "Swimmer", "Ant", "Reacher", "InvertedPendulum", "InvertedDoublePendulum", "Humanoid")
 HERE = Path(__file__).parent
@@ -34,11 +35,10 @@ SUITES = {
         for env in ("CartPole-v1", "Acrobot-v1", "MountainCar-v0", "FrozenLake-v1", "CliffWalking-v1", "Taxi-v4")
     },
     "pong-env": {"pong-env": "PongNoFrameskip-v4 --reward env"},
-    "pong-oracle": {"pong-oracle": "PongNoFrameskip-v4 --teacher oracle --labels 1100"},
-    "games-env": {f"{game}-env": f"ALE/{game}-v5 --reward env --steps 500000" for game in GAMES},
-    "games-oracle": {
-        f"{game}-oracle": f"ALE/{game}-v5 --teacher oracle --labels 1100 --steps 500000" for game in GAMES
-    },
+    "pong-oracle": {"pong-oracle": "PongNoFrameskip-v4 --teacher oracle --labels 600"},
+    "games-env": {f"{game}-env": f"ALE/{game}-v5 --reward env" for game in GAMES},
+    "untuned-games": {f"{game}-env": f"ALE/{game}-v5 --reward env" for game in UNTUNED_GAMES},
+    "games-oracle": {f"{game}-oracle": f"ALE/{game}-v5 --teacher oracle" for game in GAMES},
     "pendulum": {
         "pendulum-oracle": "Pendulum-v1 --teacher oracle --labels 40",
         "pendulum-eye": "Pendulum-v1 --teacher eye --labels 60",

@@ -12,7 +12,7 @@ EVEN_UP_TO = 2.0
 SPREAD = 0.75
 """A target is smeared over its neighbours, with a standard deviation of so many bins."""
 SPARE_BINS = 2
-"""These lie past the largest value at each end, so that its smear is whole."""
+"""These lie past the largest value at each end, to hold its smear."""
 
 
 class ValueBins(nn.Module):
@@ -36,4 +36,5 @@ class ValueBins(nn.Module):
     def losses(self, logits: Tensor, targets: Tensor) -> Tensor:
         places = (targets / EVEN_UP_TO).asinh().clamp(-self._reach, self._reach)
         below = torch.special.ndtr((self.edges - places.unsqueeze(1)) / (SPREAD * self._width))
-        return -(below.diff() * logits.log_softmax(1)).sum(1)
+        smear = below.diff() / (below[:, -1:] - below[:, :1])
+        return -(smear * logits.log_softmax(1)).sum(1)

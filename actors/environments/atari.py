@@ -173,11 +173,11 @@ class Atari(Family):
         return info["life_lost"]
 
     def defaults(self, task: "Task", preset: Layer, learns_reward: bool, rounds: bool) -> Layer:
-        layer = {"env.clip_rewards": True, "env.frame_stack": self.frame_stack}
+        steps = max(preset["run.steps"], 500_000)
+        layer = {"run.steps": steps, "env.clip_rewards": True, "env.frame_stack": self.frame_stack}
         if not learns_reward:
-            return layer | {"run.steps": max(preset["run.steps"], 500_000), "env.life_loss_ends": True}
+            return layer | {"env.life_loss_ends": True}
         return layer | {
-            "run.steps": max(preset["run.steps"], 600_000),
             "env.ending": "hidden",
             # The end of a game of Pong is as likely to be a win.
             "env.end_penalty": 0.0 if self.task_name == "pong" else 1.0,

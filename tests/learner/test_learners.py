@@ -13,12 +13,13 @@ from learner.algorithms.table import ALGORITHMS
 from learner.algorithms.tabular import TabularQ
 from learner.off_policy import Minibatch
 from learner.settings import LearnerSettings
+from learner.value_bins import ValueBins
 from rayward_core.errors import RaywardError
 from rayward_core.experience import Batch
 from rayward_core.specs import WHOLE, TaskSpec
 from rayward_nets.compute import Compute
 from rayward_nets.inputs import Inputs
-from rayward_nets.layers import ConvStack
+from rayward_nets.layers import CHANGE_GAIN, ChangeConv, ConvStack
 from rayward_nets.optimisers import Adam, CentredRMSProp
 from replay_server.settings import ReplaySettings
 from replay_server.shard import Shard
@@ -53,6 +54,8 @@ def test_the_worked_update_however_often_the_entry_is_drawn(copies):
         {"double": False, "dueling": False, "loss": "squared", "layer_norm": False},
         {"target_network": False},
         {"optimiser": "rmsprop"},
+        {"value_bins": 41},
+        {"value_bins": 41, "dueling": False},
     ],
     ids=str,
 )
@@ -87,10 +90,27 @@ def test_values_that_are_not_finite_end_the_run_with_the_cause():
         DQN(TWO_STATES, LearnerSettings(), seed=0).learn(worked_batch(128, reward=np.inf), 2e-3)
 
 
+@pytest.mark.parametrize(("target", "value"), [(0, 0), (0.03, 0.03), (-1, -1), (33, 33), (100, 100), (-1e6, -100)])
+def test_a_histogram_that_fits_its_target_has_that_value_within_the_bounds(target, value):
+    bins, logits = ValueBins(41), torch.zeros(1, 41, requires_grad=True)
+    (gradient,) = torch.autograd.grad(bins.losses(logits, torch.tensor([float(target)])).sum(), logits)
+    # The gradient of a cross-entropy is the prediction less the target.
+    fitted = (1 / 41 - gradient).clamp(min=1e-12).log()
+    assert bins.values(fitted).item() == pytest.approx(value, rel=0.01, abs=1e-3)
+
+
+def test_a_convolution_of_changes_sees_each_colour_of_each_frame_less_that_of_the_one_before():
+    layer, frames = ChangeConv(6, 4, 3, 2, frames=3), torch.randn(2, 3, 2, 9, 9)
+    seen = torch.cat([CHANGE_GAIN * frames.diff(dim=1), frames[:, -1:]], dim=1).flatten(1, 2)
+    expected = torch.nn.functional.conv2d(seen, layer.weight, layer.bias, 2)
+    torch.testing.assert_close(layer(frames.flatten(1, 2)), expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("recipe", [{}, {"value_bins": 41, "sees_changes": True}], ids=["plain", "game"])
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
-def test_dqn_learns_from_pixels_and_the_policy_agrees_with_it(precision):
+def test_dqn_learns_from_pixels_and_the_policy_agrees_with_it(precision, recipe):
     spec, rng = TaskSpec.plain("image", (1, 24, 20), actions=2, stack=4), np.random.default_rng(0)
-    settings = LearnerSettings(batch_size=16, precision=precision, device="cpu")
+    settings = LearnerSettings(batch_size=16, precision=precision, device="cpu", **recipe)
     sides, actions = rng.integers(2, size=(2, 16 * 100))
     frames = np.full((len(sides), 4, 24, 20), 90, np.uint8)
     frames[np.arange(len(sides)), 3, 10, 4 + 10 * sides] = 250

@@ -84,3 +84,11 @@ def test_effort_costs_a_body_that_can_stand_still_the_same_in_a_control_and_noth
     asked = (SCRIPTED, {"run.reward": "visible"}, {"run.reward": "env"})
     assert [compose("Ant-v5", one)[0].learner.effort_cost for one in asked] == [0.8, 0.8, 0]
     assert compose("Walker2d-v5", SCRIPTED)[0].learner.effort_cost == 0
+
+
+@pytest.mark.parametrize(
+    ("asked", "bins"),
+    [({}, 41), ({"env.clip_rewards": False}, 0), ({"learner.gamma": 0.999}, 0), ({"learner.loss": "squared"}, 0)],
+)
+def test_a_games_values_are_binned_only_where_they_must_fit_and_no_other_loss_is_asked_for(asked, bins):
+    assert compose("ALE/Pong-v5", {"run.reward": "env", "env.per_process": 0} | asked)[0].learner.value_bins == bins

@@ -112,7 +112,7 @@ def test_an_agent_that_collapses_at_the_end_gives_way_to_an_earlier_one(monkeypa
 def test_an_earlier_agent_is_met_for_longer_than_a_games_opening():
     """Qbert's first level takes about 500 steps to finish, and an agent that never does can lead for the first 200."""
     job = preflight.check(*compose("ALE/Qbert-v5", UNPROBED | {"labeling.teacher": "oracle"}))
-    assert [contest_steps(job, opponent) for opponent in (UNTRAINED, 300_000)] == [200, 625]
+    assert [contest_steps(job, opponent) for opponent in (UNTRAINED, 250_000)] == [200, 500]
 
 
 def test_a_control_is_judged_by_the_part_of_the_reward_that_it_is_trained_on(tmp_path):
