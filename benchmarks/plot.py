@@ -12,7 +12,7 @@ from actors.actor import Actor, Assignment
 from actors.settings import ActorSettings, EnvSettings
 from actors.task import Task
 
-STYLES = {"env": ("true reward", "tab:blue"), "oracle": ("1,100 scripted labels", "tab:orange")}
+STYLES = {"env": ("true reward", "tab:blue"), "oracle": ("scripted labels", "tab:orange")}
 
 
 def random_score(env_id: str, games: int) -> float:

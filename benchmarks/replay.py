@@ -16,7 +16,7 @@ from replay_server.settings import ReplaySettings
 from replay_server.shard import Shard
 
 # Each has its n-step, its steps in a stretch and its learner's threads.
-PRESETS = {"fast": (5, 64, 1), "nature": (1, 128, 2)}
+PRESETS = {"fast": (3, 64, 1), "nature": (1, 128, 2)}
 PLAYED_STEPS = 1024
 
 
