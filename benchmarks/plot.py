@@ -6,7 +6,7 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
-from learning import GAMES
+from learning import GAMES, UNTUNED_GAMES
 
 from actors.actor import Actor, Assignment
 from actors.settings import ActorSettings, EnvSettings
@@ -38,6 +38,8 @@ def main() -> None:
         print(f"{game}: random play scores {chance:.1f}")
         panel.axhline(chance, color="grey", linestyle=":", label="random play")
         panel.set(title=game[0].upper() + game[1:], xlabel="thousand steps")
+    for game in UNTUNED_GAMES:
+        print(f"{game}: random play scores {random_score(f'ALE/{game}-v5', games=10):.1f}")
     figure.supylabel("mean of the last 20 training games", fontsize="medium")
     panels.flat[-1].axis("off")
     panels.flat[-1].legend(*panels.flat[1].get_legend_handles_labels(), loc="center", frameon=False)
