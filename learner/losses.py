@@ -26,14 +26,20 @@ def q_target(returns: Tensor, discounts: Tensor, next_values: Tensor, choosing_v
     return torch.addcmul(returns, discounts, best)
 
 
+def cautious_value(values: Tensor, pessimism: float) -> Tensor:
+    """Goes that share of the way from the mean of the critics' values [critics, rows] to their lowest."""
+    lowest = values.amin(0)
+    return lowest if pessimism == 1 else values.mean(0).lerp(lowest, pessimism)
+
+
 def soft_target(
     returns: Tensor, discounts: Tensor, next_values: Tensor, next_log_probs: Tensor, temperatures: Tensor
 ) -> Tensor:
-    """SAC's target (Haarnoja et al. 2018), from each critic's value of the next action [critics, rows].
+    """SAC's target (Haarnoja et al. 2018), from the value of the next action.
 
     The log-probabilities [rows, kinds] have a temperature for each kind of action.
     """
-    return torch.addcmul(returns, discounts, next_values.amin(0) - next_log_probs @ temperatures)
+    return torch.addcmul(returns, discounts, next_values - next_log_probs @ temperatures)
 
 
 def advantages(errors: Tensor, carries: Tensor) -> Tensor:

@@ -1,10 +1,9 @@
 """What an on-policy learner does with a round of steps from one policy: normalise it, and estimate its advantages."""
 
 import contextlib
-import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import torch
@@ -102,7 +101,7 @@ class OnPolicyLearner(Learner, ABC):
         if self._anchor:
             _, some = next(shuffled_minibatches(observations, ANCHORED_ROWS, 1))
             self._anchor.pull(some, self.updates, self._slack * learning_rate)
-        return dataclasses.replace(self._report(values, targets), has_work_left=bool(self._work_left)), self.weights()
+        return replace(self._report(values, targets), has_work_left=bool(self._work_left)), self.weights()
 
     def catch_up(self) -> None:
         while self._work_left:

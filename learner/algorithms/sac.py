@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from learner.distributions import SquashedGaussian
 from learner.factored import Factored
-from learner.losses import masked, soft_target
+from learner.losses import cautious_value, masked, soft_target
 from learner.networks import Network, activation, encoder_of
 from learner.normalisation import USUAL_VALUE
 from learner.off_policy import Minibatch, OffPolicyLearner
@@ -145,7 +145,7 @@ class SAC(OffPolicyLearner):
         with torch.no_grad():
             following = self.policy.inputs(minibatch.next_observations)
             next_actions, next_log_probs = self._draw(following, noise)
-            next_values = self.targets(following, next_actions)
+            next_values = cautious_value(self.targets(following, next_actions), self._settings.pessimism)
             targets = soft_target(minibatch.returns, minibatch.discounts, next_values, next_log_probs, temperature)
         predictions = self.critics(inputs, minibatch.actions)
         loss = ((predictions - targets).square() * minibatch.weights).mean()
@@ -156,7 +156,8 @@ class SAC(OffPolicyLearner):
     def _differentiate_policy(self, inputs: Tensors, noise: Tensor, temperature: Tensor) -> None:
         actions, log_probs = self._draw(inputs, noise)
         entropy = -log_probs.mean(0)
-        soft_value = self.critics(inputs, actions).amin(0).mean() + temperature @ entropy
+        values = cautious_value(self.critics(inputs, actions), self._settings.pessimism)
+        soft_value = values.mean() + temperature @ entropy
         if self._effort_cost:
             soft_value = soft_value - self._effort_cost * actions[:, : self._numbers].square().mean()
         temperature_loss = self.log_temperature @ (entropy.detach() - self._target_entropies)

@@ -30,7 +30,8 @@ class AlgorithmSettings:
     )
     double: bool = setting(True, "Double DQN: the online network picks the action, the target values it.")
     dueling: bool = setting(True, "DQN: separate outputs for the state's value and the actions' advantages.")
-    critics: int = setting(2, "SAC: Q-functions, of which the lowest counts.", ge=1, le=32)
+    critics: int = setting(2, "SAC: Q-functions.", ge=1, le=32)
+    pessimism: float = setting(1.0, "SAC: at 1 the lowest of the critics counts, and at 0 their mean.", ge=0, le=1)
     scale_rewards: bool = setting(False, "SAC: scale rewards so that values stay near 4, whatever their unit.")
     first_temperature: float = setting(0.2, "SAC: the weight of entropy, until it has been tuned.", gt=0)
     policy_period: int = setting(2, "SAC: updates of the critics for each one of the policy.", ge=1)
@@ -69,7 +70,7 @@ ALGORITHMS = {
         "sac:SAC",
         "replay",
         "continuous",
-        f"{_TARGETS} critics scale_rewards first_temperature policy_period target_entropy effort_cost",
+        f"{_TARGETS} critics pessimism scale_rewards first_temperature policy_period target_entropy effort_cost",
     ),
     "a2c": Algorithm("a2c:A2C", "rounds", "any", f"{_ADVANTAGES} precision"),
     "ppo": Algorithm("ppo:PPO", "rounds", "any", f"{_ADVANTAGES} precision batch_size epochs clip_range"),

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch import tensor
 
-from learner.losses import advantages, q_target, soft_target, td_loss
+from learner.losses import advantages, cautious_value, q_target, soft_target, td_loss
 
 
 def test_the_worked_target():
@@ -32,10 +32,12 @@ def test_huber_clips_the_error_and_weights_scale_it(kind, gradients):
     assert (2 * predictions.grad).tolist() == pytest.approx(gradients)
 
 
-def test_sacs_target_takes_the_lower_critic_and_adds_entropy():
+@pytest.mark.parametrize(("pessimism", "value"), [(1, 3), (0.4, 3.3), (0, 3.5)])
+def test_sacs_target_leans_to_the_lower_critic_and_adds_entropy(pessimism, value):
     critics, log_probs = tensor([[3.0, 50.0], [4.0, 40.0]]), tensor([[-1.0, -2.0], [7.0, 0.0]])
-    targets = soft_target(tensor([1.0, 5.0]), tensor([0.9, 0.0]), critics, log_probs, tensor([0.5, 0.25]))
-    assert targets.tolist() == pytest.approx([1 + 0.9 * (3 + 0.5 * 1 + 0.25 * 2), 5])
+    values = cautious_value(critics, pessimism)
+    targets = soft_target(tensor([1.0, 5.0]), tensor([0.9, 0.0]), values, log_probs, tensor([0.5, 0.25]))
+    assert targets.tolist() == pytest.approx([1 + 0.9 * (value + 0.5 * 1 + 0.25 * 2), 5])
 
 
 def test_an_advantage_gathers_later_errors_up_to_the_end_of_its_stretch():

@@ -75,6 +75,11 @@ def test_sac_gets_a_second_thread_only_where_it_is_wide_and_sees_vectors(monkeyp
     assert [compose(env, more)[0].learner.threads for env, more in asked] == [1, 2, 1]
 
 
+def test_only_a_body_that_can_fall_has_two_critics_and_only_one_with_many_joints_all_their_caution():
+    learners = [compose(env, SCRIPTED)[0].learner for env in ("HalfCheetah-v5", "Walker2d-v5", "Ant-v5")]
+    assert [(learner.critics, learner.pessimism) for learner in learners] == [(1, 1), (2, 0.4), (2, 1)]
+
+
 def test_the_reward_of_a_body_that_can_stand_still_sees_its_falls():
     bodies = ("Ant-v5", "Humanoid-v5", "HalfCheetah-v5")
     assert [compose(env, SCRIPTED)[0].reward_model.sees_endings for env in bodies] == [True, True, False]

@@ -13,6 +13,8 @@ MOST_REPLAY = 600_000
 FEW_ACTIONS = 2
 MOST_ACTIONS_FOR_ONE_CRITIC = 3
 """A second critic's caution keeps a body with many joints from a fall. It keeps a hopper from finding its hop."""
+BIPED_PESSIMISM = 0.4
+"""With all of that caution, a body with up to six joints settles for the first gait that is safe."""
 SHORT_EPISODE = 200
 BRIEF_EPISODE = 50
 """Its clips are quick to judge, and each one tells little, so it gets more labels."""
@@ -92,7 +94,10 @@ def for_continuous_actions(task: Task, rounds: bool, usual: Layer) -> Layer:
     layer |= {"reward_model.action_outputs": True} if task.spec.groups else {}
     if actions <= FEW_ACTIONS:
         return layer
-    layer |= _MANY_JOINTS if task.spec.numbers > MOST_ACTIONS_AT_FULL_RATE else {}
+    if task.spec.numbers > MOST_ACTIONS_AT_FULL_RATE:
+        layer |= _MANY_JOINTS
+    elif ends and task.spec.numbers > MOST_ACTIONS_FOR_ONE_CRITIC:
+        layer["learner.pessimism"] = BIPED_PESSIMISM
     if task.spec.numbers > MOST_ACTIONS_OF_AN_ARM and _is_endless(task):
         layer["learner.first_temperature"] = HOT_START
     # A run is to take minutes, and a second critic or wide observations make each update dearer.
