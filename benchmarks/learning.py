@@ -88,6 +88,7 @@ SUITES = {
         "lander-oracle": "LunarLander-v3 --teacher oracle --labels 700",
     },
 }
+COLUMNS = ("name", "seed", "score", "seconds", "steps", "labels", "verdict", "success", "visible")
 RUNS = {name: arguments for suite in SUITES.values() for name, arguments in suite.items()}
 
 
@@ -102,10 +103,10 @@ def measure(name: str, arguments: str, seed: int, out: Path, inline: bool) -> No
     seconds = time.perf_counter() - start
     summary = json.loads((run / "summary.json").read_text())
     row = [name, seed, round(summary["eval_return"], 2), round(seconds, 1), summary["env_steps"], summary["labels"]]
-    row += [summary["verdict"]["level"], summary["success_rate"]]
+    row += [summary["verdict"]["level"], summary["success_rate"], summary["eval_visible_return"]]
     print(*row, flush=True)
     with (out / "results.csv").open("a", newline="") as file:
-        header = [] if file.tell() else [["name", "seed", "score", "seconds", "steps", "labels", "verdict", "success"]]
+        header = [] if file.tell() else [COLUMNS]
         csv.writer(file).writerows([*header, row])
 
 
