@@ -14,7 +14,7 @@ FEW_ACTIONS = 2
 MOST_ACTIONS_FOR_ONE_CRITIC = 3
 """A second critic's caution keeps a body with many joints from a fall. It keeps a hopper from finding its hop."""
 BIPED_PESSIMISM = 0.4
-"""With all of that caution, a body with up to six joints settles for the first gait that is safe."""
+"""With the lower critic alone, a body with up to six joints settles for the first gait that is safe."""
 SHORT_EPISODE = 200
 BRIEF_EPISODE = 50
 """Its clips are quick to judge, and each one tells little, so it gets more labels."""
