@@ -10,7 +10,6 @@ from actors.environments.atari import Atari
 from actors.survey import survey
 from actors.task import Task
 from learner.algorithms.table import ALGORITHMS
-from learner.settings import LearnerSettings
 from rayward.config import schema
 from rayward.config.presets import defaults_for
 from rayward.config.presets.reading import reading_for
@@ -91,8 +90,6 @@ def _check_algorithm(config: Config, task: Task) -> None:
         raise BadInputError("learner.tabular needs unstacked Discrete observations and --algo dqn")
     if 0 < config.learner.value_bins < FEWEST_VALUE_BINS:
         raise BadInputError(f"learner.value_bins should be 0, or at least {FEWEST_VALUE_BINS}")
-    if config.learner.value_bins and config.learner.loss != LearnerSettings().loss:
-        raise BadInputError("learner.loss has no effect with learner.value_bins")
     if config.reward_model.kind == "bayesian" and (task.spec.has_pictures or config.reward_model.encoder):
         raise BadInputError("a bayesian reward takes no pictures and no encoder: set reward_model.kind=network")
     if config.reward_model.looks_ahead and not (config.reward_model.kind == "bayesian" and task.spec.is_all_vectors):
@@ -105,22 +102,31 @@ def _check_algorithm(config: Config, task: Task) -> None:
 
 def _check_all_is_read(config: Config, usual: Config) -> None:
     """A setting that does nothing would pass for a result: "no difference"."""
-    optional = {key for algorithm in ALGORITHMS.values() for key in algorithm.reads.split()}
-    ignored = [f"learner.{key}" for key in sorted(optional - set(config.algorithm.reads.split()))]
-    if config.on_policy:
-        ignored += ["pacer.samples_per_insert", *(name for name in schema.FIELDS if name.startswith("replay."))]
-    if config.actors.exploration == "policy":
-        ignored += ["actors.first_epsilon", "actors.final_epsilon", "actors.epsilon_steps"]
-    if config.algorithm_name != "sac":
-        ignored += ["actors.noise_persistence"]
     if config.learner.anchor_updates and not config.has_head_start:
         raise BadInputError("learner.anchor_updates has no effect without --policy-from or --demos")
-    if config.reward_model.kind == "bayesian":
-        ignored += [f"reward_model.{key}" for key in NETWORK_ONLY]
     layers = [schema.settings_of(one) for one in (config, usual, schema.build({}))]
-    for name in ignored:
+    for name, cause in _unread(config).items():
         value, *defaults = (layer[name] for layer in layers)
         if value not in defaults and value != _TRUE_ANYWAY.get(name):
-            advice = "; with --set learner.tabular=false, DQN reads it" * (config.algorithm_name == "tabular")
-            reader = f"{config.algorithm_name}{advice}" if not name.startswith("reward") else "a bayesian reward"
-            raise BadInputError(f"{name} = {value!r} has no effect with {reader}")
+            raise BadInputError(f"{name} = {value!r} has no effect with {cause}")
+
+
+def _unread(config: Config) -> dict[str, str]:
+    """The settings that this run doesn't read, each with what keeps it from being read."""
+    optional = {key for algorithm in ALGORITHMS.values() for key in algorithm.reads.split()}
+    names = [f"learner.{key}" for key in sorted(optional - set(config.algorithm.reads.split()))]
+    if config.on_policy:
+        names += ["pacer.samples_per_insert", *(name for name in schema.FIELDS if name.startswith("replay."))]
+    if config.actors.exploration == "policy":
+        names += ["actors.first_epsilon", "actors.final_epsilon", "actors.epsilon_steps"]
+    if config.algorithm_name != "sac":
+        names += ["actors.noise_persistence"]
+    advice = "; with --set learner.tabular=false, DQN reads it" * (config.algorithm_name == "tabular")
+    unread = dict.fromkeys(names, config.algorithm_name + advice)
+    if config.learner.value_bins:
+        unread.setdefault("learner.loss", "learner.value_bins")
+    if config.learner.critics == 1:
+        unread.setdefault("learner.pessimism", "one critic")
+    if config.reward_model.kind == "bayesian":
+        unread |= {f"reward_model.{key}": "a bayesian reward" for key in NETWORK_ONLY}
+    return unread
