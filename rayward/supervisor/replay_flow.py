@@ -22,6 +22,8 @@ BATCHES_IN_FLIGHT = 2
 BATCH_BYTES = 16 << 20
 UPDATES_PER_CALL = 20
 CHUNKS_WAITING_PER_SHARD = 4
+FIRST_QUESTION_COPIES = 2
+"""The first chunk for a person is played on so many, so that they needn't wait until all copies have opened."""
 
 
 class ReplayFlow(AgentFlow):
@@ -59,6 +61,8 @@ class ReplayFlow(AgentFlow):
             self.replay.update(next(self._next_shard), "add", chunk, then=settled)
             self._note(report, candidates, orders)
 
+        if self._job.asks_people and counters.steps_granted == self._job.first_step:
+            instances = instances[:FIRST_QUESTION_COPIES]
         assignment = Assignment(steps, counters.steps_granted, orders.segments, instances)
         counters.steps_granted += steps
         actor.call(

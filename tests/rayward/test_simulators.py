@@ -5,10 +5,15 @@ import onnxruntime
 import pytest
 
 import rayward
-from rayward.launch import control
+from rayward.launch import control, preflight
+from rayward.launch.compose import compose
 from rayward.runs import labels
+from rayward.runs.checkpoints import HeadStart
+from rayward.supervisor.agent_flow import TeachingOrders
+from rayward.supervisor.pacer import Counters, Grants
+from rayward.supervisor.replay_flow import ReplayFlow
 from tests.support import sights, simulators
-from tests.support.inline import train_inline
+from tests.support.inline import InlineWorkers, train_inline
 from tests.support.simulators import Crane, Logged, Tempting
 
 FILE = simulators.__file__
@@ -126,3 +131,15 @@ def test_numbered_copies_are_closed_on_scaling_down_and_at_the_end_through_every
             quiet=True,
         )
     assert (len(seen), Logged.open_in(tmp_path)) == (4, [])
+
+
+def test_a_persons_first_question_waits_for_only_two_copies_to_open(tmp_path):
+    asked = {"env.kwargs.folder": str(tmp_path), "env.per_process": 0, "actors.envs": 6}
+    job = preflight.check(*compose(f"{FILE}:Logged", asked))
+    flow = ReplayFlow(job, group := InlineWorkers(job), Counters(), HeadStart())
+    for copies in (2, 6):
+        assert flow.collect(Grants(steps=job.config.chunk), TeachingOrders())
+        assert len(Logged.open_in(tmp_path)) == copies
+        while group.replies:
+            group.settle(0)
+    flow.close(flow.actors)
