@@ -6,6 +6,7 @@ import gymnasium
 import pytest
 
 from rayward.launch.compose import compose
+from rayward.supervisor.schedule import Extension, labels_due
 from rayward_core.errors import BadInputError
 
 SCRIPTED = {"labeling.teacher": "eye"}
@@ -97,3 +98,10 @@ def test_effort_costs_a_body_that_can_stand_still_the_same_in_a_control_and_noth
 )
 def test_a_games_values_are_binned_only_where_they_must_fit_and_no_other_loss_is_asked_for(asked, bins):
     assert compose("ALE/Pong-v5", {"run.reward": "env", "env.per_process": 0} | asked)[0].learner.value_bins == bins
+
+
+def test_a_body_that_cannot_fall_gets_half_its_labels_in_the_first_tenth_of_its_run():
+    cheetah, walker = (compose(env, SCRIPTED)[0] for env in ("HalfCheetah-v5", "Walker2d-v5"))
+    early, even = (labels_due(one, one.run.steps // 10, Extension()) / one.labeling.labels for one in (cheetah, walker))
+    assert early > 0.5
+    assert even < 0.25

@@ -51,6 +51,8 @@ EFFORT_COST = 0.8
 MOST_ACTIONS_OF_AN_ARM = 4
 HOT_START = 0.4
 """A body that can't fall keeps the first gait that moves it, on its head or not, unless it tries many at first."""
+_EARLY_LABELS: Layer = {"labeling.rate_halving_steps": 20_000}
+"""A better reward seldom gets such a body out of a gait that it has settled in, so most labels come before that."""
 _BAYESIAN: Layer = {
     "reward_model.kind": "bayesian",
     "reward_model.members": 12,
@@ -98,7 +100,7 @@ def for_continuous_actions(task: Task, rounds: bool, usual: Layer) -> Layer:
         layer |= _MANY_JOINTS
     elif ends and task.spec.numbers > MOST_ACTIONS_FOR_ONE_CRITIC:
         layer["learner.pessimism"] = BIPED_PESSIMISM
-    if task.spec.numbers > MOST_ACTIONS_OF_AN_ARM and _is_endless(task):
+    if _keeps_its_first_gait(task):
         layer["learner.first_temperature"] = HOT_START
     # A run is to take minutes, and a second critic or wide observations make each update dearer.
     samples = (MOST_SAMPLES_WITH_FALLS if ends else MOST_SAMPLES) * min(1, 225 / (200 + task.spec.features))
@@ -114,6 +116,10 @@ def for_continuous_actions(task: Task, rounds: bool, usual: Layer) -> Layer:
 
 def _is_endless(task: Task) -> bool:
     return not task.random_episode.terminated and task.episode_limit > SHORT_EPISODE
+
+
+def _keeps_its_first_gait(task: Task) -> bool:
+    return task.spec.numbers > MOST_ACTIONS_OF_AN_ARM and _is_endless(task)
 
 
 def _has_slow_gait(task: Task) -> bool:
@@ -161,6 +167,7 @@ def for_few_labels(task: Task, usual: Layer, given: Layer) -> Layer:
             "actors.least_strength": strength,
             "actors.longest_repeat": 30,
         }
+        layer |= _EARLY_LABELS if _keeps_its_first_gait(task) else {}
     final = usual | layer | given
     label_round = max(2, math.ceil(final["labeling.labels"] / FITS))
     recent = int(RECENT_SHARE * final["run.steps"] / final["labeling.segment_steps"])
