@@ -100,6 +100,13 @@ def test_a_games_values_are_binned_only_where_they_must_fit_and_no_other_loss_is
     assert compose("ALE/Pong-v5", {"run.reward": "env", "env.per_process": 0} | asked)[0].learner.value_bins == bins
 
 
+def test_bins_are_refused_for_a_loss_that_the_user_sets_and_not_for_the_presets():
+    bins = {"run.reward": "env", "learner.value_bins": 41}
+    assert compose("CartPole-v1", bins)[0].learner.value_bins == 41
+    with pytest.raises(BadInputError, match=r"no effect with learner\.value_bins"):
+        compose("ALE/Pong-v5", bins | {"learner.loss": "squared"})
+
+
 def test_a_body_that_cannot_fall_gets_half_its_labels_in_the_first_tenth_of_its_run():
     cheetah, walker = (compose(env, SCRIPTED)[0] for env in ("HalfCheetah-v5", "Walker2d-v5"))
     early, even = (labels_due(one, one.run.steps // 10, Extension()) / one.labeling.labels for one in (cheetah, walker))
