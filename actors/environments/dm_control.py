@@ -11,7 +11,15 @@ from gymnasium.envs.registration import EnvSpec
 
 from actors.cameras import Camera
 from actors.environments.family import Family, import_extra
-from actors.environments.mujoco_drawing import PICTURE_SIDE, RUNNING_HINT, Scene, SceneCamera, choose_gl, drop_effects
+from actors.environments.mujoco_drawing import (
+    PICTURE_SIDE,
+    RUNNING_HINT,
+    Scene,
+    SceneCamera,
+    choose_gl,
+    drop_effects,
+    redirect_warnings,
+)
 from actors.spaces.observations import holds_pictures
 from rayward_core.errors import unknown
 
@@ -24,7 +32,10 @@ def _suite() -> Any:
     choose_gl()
     # A context that has a thread of its own can't be freed as Python exits, and prints a traceback.
     os.environ.setdefault("DISABLE_RENDER_THREAD_OFFLOADING", "1")
-    return import_extra("dm_control.suite", EXTRA)
+    suite = import_extra("dm_control.suite", EXTRA)
+    # Only now, since dm_control sets a handler of its own as it loads.
+    redirect_warnings()
+    return suite
 
 
 def make_task(

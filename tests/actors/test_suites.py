@@ -78,7 +78,7 @@ def test_another_process_films_dm_control_with_no_gl_chosen_and_ends_in_silence(
     code = """
 from actors.settings import EnvSettings
 from actors.task import Task
-camera = (task := Task(EnvSettings("dm_control/cartpole-swingup"))).camera()
+camera = (task := Task(EnvSettings("dm_control/cheetah-run"))).camera()
 (env := task.make()).reset()
 print(camera.film([camera.pose(env)] * 2).frames)
 """
