@@ -73,6 +73,9 @@ class Camera:
         _, encoded = cv2.imencode(".webp", sheet.reshape(-1, columns * width, 3), [cv2.IMWRITE_WEBP_QUALITY, 85])
         return Clip(encoded.tobytes(), len(pictures), columns, rate)
 
+    def close(self) -> None:
+        """Frees what it draws with. Later work opens that again."""
+
 
 class StageCamera(Camera, ABC):
     """Where the picture is a function of a small state, that is the pose, and an environment of its own draws it."""
@@ -96,9 +99,14 @@ class StageCamera(Camera, ABC):
             self._stage = self._make(True)
             self._stage.reset(seed=0)
             # A GL context can't be freed once the interpreter has begun to take its modules apart.
-            atexit.register(self._stage.close)
+            atexit.register(self.close)
         self.restore(self._stage, pose)
         return photograph(self._stage)
+
+    def close(self) -> None:
+        if self._stage is not None:
+            self._stage.close()
+            self._stage = None
 
 
 def photograph(env: gymnasium.Env) -> np.ndarray:

@@ -8,13 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from actors.actor import random_candidates
 from actors.cameras import Camera
-from actors.recording import Recording
 from labeling import selection
 from labeling.teachers import HUMAN
 from rayward.config import schema
-from rayward.launch import inheritance, new_run, preflight
+from rayward.launch import inheritance, new_run, opening, preflight
 from rayward.launch.compose import compose
 from rayward.results import video
 from rayward.runs.outputs import Output
@@ -27,8 +25,6 @@ from rayward_core.settings import Layer
 STARTING_SECONDS = 15
 ANSWER_SECONDS = 5
 """Ibarz et al. 2018 got 750 answers an hour from their people."""
-FILMING_SECONDS = 2
-MOST_SEGMENTS = 16
 GAP = 8
 Report = dict[str, Any]
 
@@ -83,10 +79,7 @@ def _estimated_seconds(job: Job) -> float:
 
 def _sample_pair(job: Job, camera: Camera) -> tuple[list[np.ndarray], float] | None:
     """A first question, chosen as a run would choose it: its two clips side by side, and their frame rate."""
-    config, measures, length = job.config, job.task.measures, job.config.labeling.segment_steps
-    cost = length * (measures.step_cost + (measures.picture_cost or 0) * camera.costly_poses)
-    count = min(MOST_SEGMENTS, max(2, int(FILMING_SECONDS / cost)))
-    candidates = random_candidates(job.task, config.actors, Recording(length, camera=camera), count, config.run.seed)
+    candidates, length = opening.random_segments(job, camera), job.config.labeling.segment_steps
     if len(candidates) < 2:
         return None
     pairs = np.transpose(np.triu_indices(len(candidates), 1))

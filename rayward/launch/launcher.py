@@ -7,14 +7,14 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import cloudpickle
 
 from rayward.config import schema
-from rayward.launch import demonstrations, inheritance, new_run, preflight, resumption
+from rayward.launch import demonstrations, inheritance, new_run, opening, preflight, resumption
 from rayward.launch.compose import compose
 from rayward.runs import objects
 from rayward.runs.folder import RunFolder
@@ -153,7 +153,7 @@ class Launcher:
 def _run_here(job: Job, folder: RunFolder, lock: int, display: Display) -> bool:
     """Returns whether Ctrl-C stopped it."""
     with local_ray.private_home() as home, folder.log.open("ab") as log:
-        message = cloudpickle.dumps((folder, Surroundings(), home)) + cloudpickle.dumps(job)
+        messages = _messages(cloudpickle.dumps((folder, Surroundings(), home)) + cloudpickle.dumps(job), job)
         # A session of its own keeps the terminal's Ctrl-C from Ray's processes, and marks them all as this run's.
         supervisor = subprocess.Popen(
             [sys.executable, "-c", "from rayward.supervisor.main import main; main()"],
@@ -166,7 +166,7 @@ def _run_here(job: Job, folder: RunFolder, lock: int, display: Display) -> bool:
             pass_fds=[lock],
         )
         try:
-            return _accompany(supervisor, message, lambda: display.show(local_status(folder)), display)
+            return _accompany(supervisor, messages, lambda: display.show(local_status(folder)), display)
         finally:
             local_ray.end_session(supervisor.pid)
             supervisor.wait()
@@ -175,8 +175,15 @@ def _run_here(job: Job, folder: RunFolder, lock: int, display: Display) -> bool:
                 folder.write_status(failed(summary, f"{cause}; `rayward resume {folder.path}` goes on"))
 
 
+def _messages(first: bytes, job: Job) -> Iterator[bytes]:
+    """The supervisor puts each pair on the page as it comes, and starts its roles after the None that ends them."""
+    yield first
+    yield from map(cloudpickle.dumps, opening.opening_pairs(job))
+    yield cloudpickle.dumps(None)
+
+
 def _accompany(
-    supervisor: "subprocess.Popen[bytes]", message: bytes, show: Callable[[], None], display: Display
+    supervisor: "subprocess.Popen[bytes]", messages: Iterable[bytes], show: Callable[[], None], display: Display
 ) -> bool:
     """Whatever cuts this short closes the pipe, and waits while the run is saved. Only a further Ctrl-C doesn't."""
 
@@ -191,8 +198,10 @@ def _accompany(
         with supervisor.stdin:
             # A supervisor that is gone already leaves its reason in the log.
             with contextlib.suppress(BrokenPipeError):
-                while message:
-                    message = message[supervisor.stdin.write(message) :]
+                for message in messages:
+                    while message:
+                        message = message[supervisor.stdin.write(message) :]
+                    show()
             follow()
     except (KeyboardInterrupt, StopAsked) as stop:
         display.stopping()

@@ -3,17 +3,20 @@
 import contextlib
 import dataclasses
 import os
+import pickle
+import queue
 import signal
 import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 
 import cloudpickle
 
 from labeling.desk import Desk
+from labeling.store.log import NotSavedError
 from rayward.config import schema
 from rayward.runs import checkpoints
 from rayward.runs.folder import RunFolder
@@ -31,7 +34,7 @@ from rayward.supervisor.run import Run
 from rayward.supervisor.surroundings import Surroundings
 from rayward_core import threads
 from rayward_core.errors import RaywardError
-from rayward_core.preferences import Clip
+from rayward_core.preferences import Clip, Pair
 from rayward_core.streams import forgive_standard_streams
 
 HEARTBEAT_SECONDS = 0.5
@@ -43,8 +46,10 @@ StartDashboard = Callable[[], str | None]
 
 
 class Supervisor:
-    def __init__(self, folder: RunFolder, job: Job, surroundings: Surroundings) -> None:
-        self._folder, self._job, self._surroundings = folder, job, surroundings
+    """The `opening` pairs are a person's first questions, which come while Ray starts."""
+
+    def __init__(self, folder: RunFolder, job: Job, surroundings: Surroundings, opening: Iterable[Pair] = ()) -> None:
+        self._folder, self._job, self._surroundings, self._opening = folder, job, surroundings, opening
         self._status = folder.read_status()
         self._metrics = MetricsLog(folder, job)
         self._stored_preview = checkpoints.load_preview(folder)
@@ -122,18 +127,28 @@ class Supervisor:
         )
         resources.enter_context(serving.served(app, folder, config.labeling.host, config.labeling.port))
         resources.callback(self._let_pages_see_the_end)
+        opening = threads.start("first questions", self._post_opening, daemon=True)
         start_dashboard = resources.enter_context(ray_at_hand())
         if start_dashboard and config.run.dashboard:
             threads.start("dashboard", lambda: self._keep_dashboard(start_dashboard), daemon=True)
         # Only now, since Ray sets handlers of its own as it starts.
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: self.stop.set())
+        # The pacer has to count these questions before it grants any.
+        opening.join()
         self._gauges = Gauges(folder.path.name)
         job = dataclasses.replace(job, on_cluster=bool(self._surroundings.shipped))
         placement = (ClusterPlacement if job.on_cluster else Placement)(job)
         self._run = Run(job, RayWorkers(job, self._surroundings, placement), folder, self._desk, self.stop)
         self._started.set()
         return self._run.train(lambda steps: self._metrics.note(steps, self.status))
+
+    def _post_opening(self) -> None:
+        for pair in self._opening:
+            assert self._desk
+            # The run's own questions wait for room on a full disk, and say so.
+            with contextlib.suppress(NotSavedError):
+                self._desk.post([pair])
 
     def _keep_dashboard(self, start: StartDashboard) -> None:
         if not self._ended.wait(FIRST_QUESTION_SECONDS * self._job.asks_people):
@@ -151,20 +166,24 @@ class Supervisor:
 
 
 def main() -> None:
-    """Supervises a local run. The launcher writes the job to its pipe, and closes that for a stop."""
+    """Supervises a local run. The launcher pipes it the job and the first questions, and closes the pipe for a stop."""
     forgive_standard_streams()
     pipe = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     folder, surroundings, home = cloudpickle.load(pipe)
     surroundings.enter()
     job = cloudpickle.load(pipe)
-    supervisor = Supervisor(folder, job, surroundings)
+    opening: queue.SimpleQueue[Pair | None] = queue.SimpleQueue()
+    supervisor = Supervisor(folder, job, surroundings, iter(opening.get, None))
 
-    def stop_with_launcher() -> None:
-        pipe.read()
+    def listen_to_launcher() -> None:
+        with contextlib.suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                opening.put(cloudpickle.load(pipe))
         supervisor.stop.set()
+        opening.put(None)
 
-    threads.start("watch on the command", stop_with_launcher, daemon=True)
+    threads.start("watch on the command", listen_to_launcher, daemon=True)
     supervisor.supervise(lambda: local_ray.running(home, job.config.processes, job.config.run.metrics_port))
     sys.stderr.flush()
     # Ray's exit handlers would wait for processes that are already gone.
