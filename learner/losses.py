@@ -6,6 +6,7 @@ from torch.nn import functional
 
 ILLEGAL = -1e30
 """It is finite, so that a probability or a discount of 0 cancels it."""
+LARGEST_SHORTFALL = 1.0
 
 
 def masked(outputs: Tensor, legal: Tensor | None) -> Tensor:
@@ -24,6 +25,15 @@ def q_target(returns: Tensor, discounts: Tensor, next_values: Tensor, choosing_v
     """Watkins' target; with `choosing_values` to pick the next action, that of van Hasselt et al. 2016."""
     best = next_values.amax(1) if choosing_values is None else select(next_values, choosing_values.argmax(1))
     return torch.addcmul(returns, discounts, best)
+
+
+def shortfall(values: Tensor, taken: Tensor) -> Tensor:
+    """How far the value of each action that was `taken` is below the best one's.
+
+    Advantage learning (Bellemare et al. 2016) takes a share of this off the target. That leaves the best action as it
+    is and widens its lead, which the network's errors then less often overturn. The cap is Vieillard et al. 2020's.
+    """
+    return (values.amax(1) - taken).clamp(max=LARGEST_SHORTFALL)
 
 
 def cautious_value(values: Tensor, pessimism: float) -> Tensor:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from learner.distributions import Greedy
-from learner.losses import masked, q_target, select, td_loss
+from learner.losses import masked, q_target, select, shortfall, td_loss
 from learner.networks import Network
 from learner.off_policy import Minibatch, OffPolicyLearner
 from learner.settings import LearnerSettings
@@ -29,16 +29,18 @@ class QNetwork(Network):
         self.register_buffer("dueling_mix", mix if settings.dueling else None, persistent=False)
 
     def outputs(self, inputs: Tensors) -> Tensor:
-        if self.bins:
-            return masked(self.bins.values(self.logits(inputs)), inputs.get(MASK))
-        outputs = super().outputs(inputs)
-        return masked(outputs if self.dueling_mix is None else outputs @ self.dueling_mix, inputs.get(MASK))
+        return self.values_and_logits(inputs)[0]
 
-    def logits(self, inputs: Tensors) -> Tensor:
-        """Gives each action's histogram [rows, actions, bins]."""
-        assert self.bins
-        logits = super().outputs(inputs).unflatten(1, (-1, len(self.bins.centres)))
-        return logits if self.dueling_mix is None else self.dueling_mix.T @ logits
+    def values_and_logits(self, inputs: Tensors) -> tuple[Tensor, Tensor]:
+        """With bins, the logits are each action's histogram [rows, actions, bins]."""
+        outputs, mix = super().outputs(inputs), self.dueling_mix
+        if self.bins:
+            outputs = outputs.unflatten(1, (-1, len(self.bins.centres)))
+            outputs = outputs if mix is None else mix.T @ outputs
+            values = self.bins.values(outputs)
+        else:
+            values = outputs if mix is None else outputs @ mix
+        return masked(values, inputs.get(MASK)), outputs
 
 
 class DQN(OffPolicyLearner):
@@ -70,16 +72,15 @@ class DQN(OffPolicyLearner):
             following = self.online.inputs(minibatch.next_observations)
             choosing = self.online.outputs(following) if self._settings.double else None
             targets = q_target(minibatch.returns, minibatch.discounts, self.target.outputs(following), choosing)
-        predictions, loss = self._compare(minibatch, targets)
+        values, logits = self.online.values_and_logits(self.online.inputs(minibatch.observations))
+        predictions = select(values, minibatch.actions)
+        if share := self._settings.advantage_learning:
+            targets = targets - share * shortfall(values.detach(), predictions.detach())
+        if self.online.bins:
+            taken = logits.take_along_dim(minibatch.actions.long()[:, None, None], 1).squeeze(1)
+            loss = (minibatch.weights * self.online.bins.losses(taken, targets)).mean()
+        else:
+            loss = td_loss(predictions, targets, minibatch.weights, self._settings.loss)
         self._optimiser.minimise(loss, learning_rate)
         self.log(q_loss=loss.detach(), gradient_norm=self._optimiser.gradient_norm)
         return predictions.detach(), targets
-
-    def _compare(self, minibatch: Minibatch, targets: Tensor) -> tuple[Tensor, Tensor]:
-        """Gives the values of the actions that were taken, and their loss."""
-        inputs, actions = self.online.inputs(minibatch.observations), minibatch.actions
-        if not (bins := self.online.bins):
-            predictions = select(self.online.outputs(inputs), actions)
-            return predictions, td_loss(predictions, targets, minibatch.weights, self._settings.loss)
-        logits = self.online.logits(inputs).take_along_dim(actions.long()[:, None, None], 1).squeeze(1)
-        return bins.values(logits.detach()), (minibatch.weights * bins.losses(logits, targets)).mean()

@@ -28,6 +28,9 @@ class AlgorithmSettings:
         ge=0,
         le=999,
     )
+    advantage_learning: float = setting(
+        0.0, "DQN: lower each target by this share of its action's gap to the best, a gap of at most 1.", ge=0, lt=1
+    )
     double: bool = setting(True, "Double DQN: the online network picks the action, the target values it.")
     dueling: bool = setting(True, "DQN: separate outputs for the state's value and the actions' advantages.")
     critics: int = setting(2, "SAC: Q-functions.", ge=1, le=32)
@@ -64,7 +67,9 @@ _TARGETS = (
 _ADVANTAGES = f"{_NETWORK} entropy_bonus gae_lambda"
 
 ALGORITHMS = {
-    "dqn": Algorithm("dqn:DQN", "replay", "discrete", f"{_TARGETS} optimiser loss value_bins double dueling"),
+    "dqn": Algorithm(
+        "dqn:DQN", "replay", "discrete", f"{_TARGETS} optimiser loss value_bins advantage_learning double dueling"
+    ),
     "tabular": Algorithm("tabular:TabularQ", "replay", "discrete", "batch_size"),
     "sac": Algorithm(
         "sac:SAC",

@@ -46,6 +46,19 @@ def test_the_worked_update_however_often_the_entry_is_drawn(copies):
     assert weights.arrays["table"] == pytest.approx(np.array([[3.3, 77], [3, 4]]))
 
 
+def corridor_values(variant):
+    task = samples.task("Corridor")
+    settings = LearnerSettings(**{"gamma": 0.8, "batch_size": 64, "target_period": 25, "learning_rate": 3e-3} | variant)
+    policy = NetworkPolicy(task.spec, settings, ALGORITHMS["tabular" if settings.tabular else "dqn"])
+    replay = Shard(task.spec, ReplaySettings(n_step=1), 32, settings.gamma, seed=0)
+    replay.add(Actor(task, ActorSettings(), policy, seed=0).collect(Assignment(1000))[1])
+    learner = (TabularQ if settings.tabular else DQN)(task.spec, settings, seed=0)
+    for part in range(20):
+        learner.learn(replay.sample(64 * 25, 1.0), settings.learning_rate * np.clip((19 - part) / 10, 0.02, 1))
+    policy.load(learner.weights())
+    return policy.outputs({WHOLE: np.arange(5)[:, None]}).numpy()
+
+
 @pytest.mark.parametrize(
     "variant",
     [
@@ -60,18 +73,23 @@ def test_the_worked_update_however_often_the_entry_is_drawn(copies):
     ids=str,
 )
 def test_actor_replay_and_learner_reach_the_values_of_value_iteration(variant):
+    assert corridor_values(variant) == pytest.approx(Corridor.optimal_values(0.8), abs=0.02)
+
+
+@pytest.mark.parametrize("bins", [0, 41])
+def test_advantage_learning_at_a_half_keeps_the_best_values_and_doubles_their_lead(bins):
+    best = (optimal := np.array(Corridor.optimal_values(0.8))).max(1, keepdims=True)
+    learned = corridor_values({"advantage_learning": 0.5, "value_bins": bins})
+    assert learned == pytest.approx(best - 2 * (best - optimal), abs=0.03)
+
+
+def test_a_q_network_with_bins_clones_demonstrations():
     task = samples.task("Corridor")
-    settings = LearnerSettings(**{"gamma": 0.8, "batch_size": 64, "target_period": 25, "learning_rate": 3e-3} | variant)
-    policy = NetworkPolicy(task.spec, settings, ALGORITHMS["tabular" if settings.tabular else "dqn"])
-    replay = Shard(task.spec, ReplaySettings(n_step=1), 32, settings.gamma, seed=0)
-    replay.add(Actor(task, ActorSettings(), policy, seed=0).collect(Assignment(1000))[1])
-    learner = (TabularQ if settings.tabular else DQN)(task.spec, settings, seed=0)
-    for part in range(20):
-        learner.learn(replay.sample(64 * 25, 1.0), settings.learning_rate * np.clip((19 - part) / 10, 0.02, 1))
-    policy.load(learner.weights())
-    assert policy.outputs({WHOLE: np.arange(5)[:, None]}).numpy() == pytest.approx(
-        Corridor.optimal_values(0.8), abs=0.02
-    )
+    shown = Actor(task, ActorSettings(), None, seed=0).collect(Assignment(200))[1]
+    shown.actions[:] = shown.frames.ravel() % 2
+    learner = DQN(task.spec, LearnerSettings(value_bins=41), seed=0)
+    learner.start_from(task.spec, None, shown)
+    assert learner.online({WHOLE: torch.arange(4)[:, None]}).argmax(1).tolist() == [0, 1, 0, 1]
 
 
 def test_the_target_is_copied_every_c_updates_and_rests_between():
