@@ -22,7 +22,8 @@ from rayward_nets.compute import Compute, dedicate_process
 
 SMALL_SCREEN, SCREEN = (TaskSpec.plain("image", (1, *size), actions=6, stack=4) for size in ((42, 40), (84, 84)))
 HOPPER, CHEETAH = (TaskSpec.plain("vector", (seen,), acts, continuous=True) for seen, acts in ((11, 3), (17, 6)))
-FAST = LearnerSettings(batch_size=64, double=False, hidden=(256,), target_period=100, value_bins=41, sees_changes=True)
+GAME = {"target_period": 100, "value_bins": 41, "sees_changes": True, "advantage_learning": 0.9}
+FAST = LearnerSettings(batch_size=64, double=False, hidden=(256,), **GAME)
 PLAIN = LearnerSettings(layer_norm=False, standardise=False)
 NATURE = replace(PLAIN, convolutions=((32, 8, 4), (64, 4, 2), (64, 3, 1)), hidden=(512,), target_period=10_000)
 # Each has its algorithm, its task, its settings and the rows of one call.

@@ -39,6 +39,10 @@ SUITES = {
     "games-env": {f"{game}-env": f"ALE/{game}-v5 --reward env" for game in GAMES},
     "untuned-games": {f"{game}-env": f"ALE/{game}-v5 --reward env" for game in UNTUNED_GAMES},
     "games-oracle": {f"{game}-oracle": f"ALE/{game}-v5 --teacher oracle" for game in GAMES},
+    "long-games-env": {f"{game}-long-env": f"ALE/{game}-v5 --reward env --steps 2500000" for game in GAMES},
+    "long-games-oracle": {
+        f"{game}-long-oracle": f"ALE/{game}-v5 --teacher oracle --labels 3300 --steps 2500000" for game in GAMES
+    },
     "pendulum": {
         "pendulum-oracle": "Pendulum-v1 --teacher oracle --labels 40",
         "pendulum-eye": "Pendulum-v1 --teacher eye --labels 60",

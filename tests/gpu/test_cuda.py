@@ -27,7 +27,7 @@ SAC = STEADY | {"scale_rewards": True, "target_period": 2, "target_mix": 0.1}
 CASES = {
     "dqn": ("dqn", SCREEN, {"target_period": 5}),
     "dqn with rmsprop": ("dqn", SCREEN, {"optimiser": "rmsprop", "double": False}),
-    "dqn for a game": ("dqn", SCREEN, {"value_bins": 41, "sees_changes": True}),
+    "dqn for a game": ("dqn", SCREEN, {"value_bins": 41, "sees_changes": True, "advantage_learning": 0.9}),
     "dqn with masks": ("dqn", MASKED, STEADY),
     "sac": ("sac", BODY, SAC),
     "sac with a rare policy step": ("sac", MIXED, SAC | {"policy_period": 3}),

@@ -100,6 +100,23 @@ def test_a_games_values_are_binned_only_where_they_must_fit_and_no_other_loss_is
     assert compose("ALE/Pong-v5", {"run.reward": "env", "env.per_process": 0} | asked)[0].learner.value_bins == bins
 
 
+@pytest.mark.parametrize(
+    ("asked", "gamma", "capacity", "layers"),
+    [
+        ({"run.steps": 100_000}, 0.97, 100_000, 2),
+        ({"run.steps": 1_000_000}, 0.975, 200_000, 2),
+        ({"run.steps": 2_500_000}, 0.99, 500_000, 3),
+        ({"run.steps": 50_000_000}, 0.99, 500_000, 3),
+        ({"run.steps": 2_500_000, "env.frame_size": (21, 20)}, 0.99, 500_000, 2),
+    ],
+)
+def test_a_games_horizon_replay_and_network_follow_the_runs_length(asked, gamma, capacity, layers):
+    config = compose("ALE/Pong-v5", {"run.reward": "env"} | asked)[0]
+    learner = config.learner
+    assert (learner.gamma, config.replay.capacity, len(learner.convolutions)) == (gamma, capacity, layers)
+    assert learner.value_bins == 41
+
+
 def test_bins_are_refused_for_a_loss_that_the_user_sets_and_not_for_the_presets():
     bins = {"run.reward": "env", "learner.value_bins": 41}
     assert compose("CartPole-v1", bins)[0].learner.value_bins == 41

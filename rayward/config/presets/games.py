@@ -1,18 +1,45 @@
 """Defaults for DQN on a video game, which is a task with pictures whose rewards are clipped."""
 
+import numpy as np
+
 from learner.algorithms.table import LARGEST_BINNED_VALUE
 from rayward_core.settings import Layer
+from rayward_core.specs import TaskSpec
 
 VALUE_BINS = 41
-_GAME: Layer = {"learner.sees_changes": True, "replay.n_step": 3, "learner.target_period": 100}
-"""A longer return blurs which action saved the ball. More copies to the target carry a reward back as quickly."""
+_GAME: Layer = {
+    "learner.sees_changes": True,
+    "learner.advantage_learning": 0.9,
+    # A longer return blurs which action saved the ball. More copies to the target carry a reward back as quickly.
+    "replay.n_step": 3,
+    "learner.target_period": 100,
+}
+USUAL_STEPS, LONG_STEPS = 500_000, 2_500_000
+_LONG: Layer = {"learner.gamma": 0.99, "replay.capacity": 500_000}
+"""These grow from their usual values as the steps do: a far horizon is slow to learn, and old play is poor play."""
+DEEP_FROM_STEPS, DEEP_FROM_SIDE = 1_500_000, 40
+_DEEP: Layer = {
+    "learner.convolutions": ((32, 4, 4), (64, 3, 2), (64, 3, 1)),
+    "learner.hidden": (512,),
+    "learner.batch_size": 128,
+}
 
 
-def for_a_game(usual: Layer, given: Layer) -> Layer:
+def for_a_game(spec: TaskSpec, usual: Layer, given: Layer) -> Layer:
     """`given` is the user's."""
-    final = usual | given
-    if not final["env.clip_rewards"]:
+    if not (usual | given)["env.clip_rewards"]:
         return {}
+    layer = _GAME | _for_length(spec, usual, (usual | given)["run.steps"])
+    final = usual | layer | given
     largest_reward = max(1, final["reward_model.scale"])
     fits = largest_reward <= LARGEST_BINNED_VALUE * (1 - final["learner.gamma"])
-    return _GAME | {"learner.value_bins": VALUE_BINS * (fits and "learner.loss" not in given)}
+    return layer | {"learner.value_bins": VALUE_BINS * (fits and "learner.loss" not in given)}
+
+
+def _for_length(spec: TaskSpec, usual: Layer, steps: int) -> Layer:
+    def grown(name: str) -> float:
+        return float(np.interp(steps, (USUAL_STEPS, LONG_STEPS), (usual[name], _LONG[name])))
+
+    side = min(min(part.shape[1:]) for part in spec.parts if part.kind == "image")
+    deep = _DEEP if steps >= DEEP_FROM_STEPS and side >= DEEP_FROM_SIDE else {}
+    return deep | {"learner.gamma": round(grown("learner.gamma"), 4), "replay.capacity": int(grown("replay.capacity"))}
