@@ -12,7 +12,7 @@ from rayward.supervisor.pacer import SEGMENTS_PER_QUESTION
 from rayward_core.preferences import Candidate, Pair
 
 QUESTIONS = 2
-"""These last a person until the run's own come."""
+"""A person needs about as long for these as the run does to make its own."""
 PLAYING_SECONDS = 2
 MOST_SEGMENTS = 16
 

@@ -144,8 +144,10 @@ class Supervisor:
         return self._run.train(lambda steps: self._metrics.note(steps, self.status))
 
     def _post_opening(self) -> None:
+        # A run that was cut off before its first step has these questions already.
+        if not self._desk or self._desk.ledger.pairs:
+            return
         for pair in self._opening:
-            assert self._desk
             # The run's own questions wait for room on a full disk, and say so.
             with contextlib.suppress(NotSavedError):
                 self._desk.post([pair])

@@ -2,14 +2,19 @@
 
 import contextlib
 import dataclasses
+import threading
 
 import pytest
 
-from rayward.launch import preflight
+from rayward.launch import demonstrations, preflight
 from rayward.launch.compose import compose
+from rayward.launch.new_run import create_run
 from rayward.launch.opening import opening_pairs
 from rayward.runs.folder import RunFolder
 from rayward.runs.labels import open_ledger
+from rayward.supervisor.main import Supervisor
+from rayward.supervisor.surroundings import Surroundings
+from rayward_core.errors import RaywardError
 from tests.support import sights
 from tests.support.browsing import client
 from tests.support.inline import UNPROBED
@@ -35,6 +40,23 @@ def test_there_are_none_for_a_script_a_resumed_run_or_an_environment_that_may_cr
     assert not list(opening_pairs(job_of("Pendulum-v1", {"labeling.teacher": "oracle"})))
     assert not list(opening_pairs(dataclasses.replace(job_of("Pendulum-v1", {}), first_step=1)))
     assert not list(opening_pairs(job_of(f"{sights.__file__}:Tightrope", {})))
+
+
+def test_a_run_that_is_resumed_before_its_first_step_does_not_get_them_again(tmp_path):
+    job = job_of("Pendulum-v1", {})
+    folder, pairs = (
+        create_run(job, tmp_path / "run", 0, demonstrations.gather(job.config, job.task, None)),
+        list(opening_pairs(job)),
+    )
+
+    def no_ray():
+        eventually(lambda: not any("first questions" in thread.name for thread in threading.enumerate()))
+        raise RaywardError("no Ray")
+
+    for pair in pairs:
+        assert Supervisor(folder, job, Surroundings(), [pair]).supervise(no_ray)["error"] == "no Ray"
+    with contextlib.closing(open_ledger(folder)) as ledger:
+        assert list(ledger.pairs) == [pairs[0].id]
 
 
 def test_one_can_be_answered_before_any_step_and_counts_towards_the_budget(tmp_path):
