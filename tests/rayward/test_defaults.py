@@ -117,6 +117,11 @@ def test_a_games_horizon_replay_and_network_follow_the_runs_length(asked, gamma,
     assert learner.value_bins == 41
 
 
+def test_a_game_gets_advantage_learning_only_with_its_own_reward():
+    asked = ({"run.reward": "env"}, {"run.reward": "visible"}, SCRIPTED)
+    assert [compose("ALE/Pong-v5", one)[0].learner.advantage_learning for one in asked] == [0.9, 0, 0]
+
+
 def test_bins_are_refused_for_a_loss_that_the_user_sets_and_not_for_the_presets():
     bins = {"run.reward": "env", "learner.value_bins": 41}
     assert compose("CartPole-v1", bins)[0].learner.value_bins == 41

@@ -9,11 +9,12 @@ from rayward_core.specs import TaskSpec
 VALUE_BINS = 41
 _GAME: Layer = {
     "learner.sees_changes": True,
-    "learner.advantage_learning": 0.9,
     # A longer return blurs which action saved the ball. More copies to the target carry a reward back as quickly.
     "replay.n_step": 3,
     "learner.target_period": 100,
 }
+_OWN_REWARD: Layer = {"learner.advantage_learning": 0.9}
+"""With a learned reward this shows no gain."""
 USUAL_STEPS, LONG_STEPS = 500_000, 2_500_000
 _LONG: Layer = {"learner.gamma": 0.99, "replay.capacity": 500_000}
 """These grow from their usual values as the steps do: a far horizon is slow to learn, and old play is poor play."""
@@ -30,6 +31,7 @@ def for_a_game(spec: TaskSpec, usual: Layer, given: Layer) -> Layer:
     if not (usual | given)["env.clip_rewards"]:
         return {}
     layer = _GAME | _for_length(spec, usual, (usual | given)["run.steps"])
+    layer |= _OWN_REWARD if (usual | given)["run.reward"] == "env" else {}
     final = usual | layer | given
     largest_reward = max(1, final["reward_model.scale"])
     fits = largest_reward <= LARGEST_BINNED_VALUE * (1 - final["learner.gamma"])
