@@ -44,10 +44,8 @@ def test_there_are_none_for_a_script_a_resumed_run_or_an_environment_that_may_cr
 
 def test_a_run_that_is_resumed_before_its_first_step_does_not_get_them_again(tmp_path):
     job = job_of("Pendulum-v1", {})
-    folder, pairs = (
-        create_run(job, tmp_path / "run", 0, demonstrations.gather(job.config, job.task, None)),
-        list(opening_pairs(job)),
-    )
+    folder = create_run(job, tmp_path / "run", 0, demonstrations.gather(job.config, job.task, None))
+    pairs = list(opening_pairs(job))
 
     def no_ray():
         eventually(lambda: not any("first questions" in thread.name for thread in threading.enumerate()))

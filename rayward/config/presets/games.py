@@ -28,10 +28,11 @@ _DEEP: Layer = {
 
 def for_a_game(spec: TaskSpec, usual: Layer, given: Layer) -> Layer:
     """`given` is the user's."""
-    if not (usual | given)["env.clip_rewards"]:
+    chosen = usual | given
+    if not chosen["env.clip_rewards"]:
         return {}
-    layer = _GAME | _for_length(spec, usual, (usual | given)["run.steps"])
-    layer |= _OWN_REWARD if (usual | given)["run.reward"] == "env" else {}
+    layer = _GAME | _for_length(spec, usual, chosen["run.steps"])
+    layer |= _OWN_REWARD if chosen["run.reward"] == "env" else {}
     final = usual | layer | given
     largest_reward = max(1, final["reward_model.scale"])
     fits = largest_reward <= LARGEST_BINNED_VALUE * (1 - final["learner.gamma"])
