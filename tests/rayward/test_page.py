@@ -50,6 +50,8 @@ def test_two_people_label_a_live_run_on_redis_and_a_killed_supervisor_loses_noth
         expect(desktop.locator("#stage")).to_have_attribute("data-question", first)
 
         for key, button in [("ArrowRight", "Left is better"), ("ArrowUp", "Can\u2019t tell"), ("ArrowDown", "Tie")]:
+            # The run asks six questions and waits, so whoever answers early could take the other's last one.
+            question_on(phone)
             question_on(desktop)
             desktop.keyboard.press(key)
             phone.get_by_role("button", name=button).click()
