@@ -187,7 +187,7 @@ class Atari(Family):
             "reward_model.spots_events": True,
             "reward_model.convolutions": ((16, 4, 4),),
             "reward_model.first_epochs": 10,
-            "reward_model.updates_per_label": 1,
+            "reward_model.updates_per_label": 1.0,
             "reward_model.output_penalty": 0.1,
         }
 

@@ -6,7 +6,7 @@ import gymnasium
 import pytest
 
 from rayward.launch.compose import compose
-from rayward.supervisor.schedule import Extension, labels_due
+from rayward.supervisor.schedule import Extension, labels_due, upfront_labels
 from rayward_core.errors import BadInputError
 
 SCRIPTED = {"labeling.teacher": "eye"}
@@ -117,9 +117,15 @@ def test_a_games_horizon_replay_and_network_follow_the_runs_length(asked, gamma,
     assert learner.value_bins == 41
 
 
-def test_a_game_gets_advantage_learning_only_with_its_own_reward():
-    asked = ({"run.reward": "env"}, {"run.reward": "visible"}, SCRIPTED)
-    assert [compose("ALE/Pong-v5", one)[0].learner.advantage_learning for one in asked] == [0.9, 0, 0]
+def test_a_game_gets_advantage_learning_with_its_own_reward_or_at_length():
+    asked = ({"run.reward": "env"}, {"run.reward": "visible"}, SCRIPTED, SCRIPTED | {"run.steps": 2_500_000})
+    assert [compose("ALE/Pong-v5", one)[0].learner.advantage_learning for one in asked] == [0.9, 0, 0, 0.9]
+
+
+@pytest.mark.parametrize(("asked", "upfront"), [({}, 500), ({"labeling.upfront": 0.5}, 1650)])
+def test_a_game_asks_about_random_play_only_so_often_unless_the_user_sets_the_share(asked, upfront):
+    config = compose("ALE/Pong-v5", SCRIPTED | {"labeling.labels": 3300} | asked)[0]
+    assert upfront_labels(config, Extension()) == upfront
 
 
 def test_bins_are_refused_for_a_loss_that_the_user_sets_and_not_for_the_presets():

@@ -13,10 +13,12 @@ _GAME: Layer = {
     "replay.n_step": 3,
     "learner.target_period": 100,
 }
-_OWN_REWARD: Layer = {"learner.advantage_learning": 0.9}
-"""With a learned reward this shows no gain."""
+_FEW_UP_FRONT: Layer = {"labeling.max_upfront": 500}
+"""Random play has only so much to show, and later levels look different."""
+_WIDER_GAPS: Layer = {"learner.advantage_learning": 0.9}
+"""A short run with a learned reward gains nothing by this."""
 USUAL_STEPS, LONG_STEPS = 500_000, 2_500_000
-_LONG: Layer = {"learner.gamma": 0.99, "replay.capacity": 500_000}
+_LONG: Layer = _WIDER_GAPS | {"learner.gamma": 0.99, "replay.capacity": 500_000, "reward_model.updates_per_label": 3}
 """These grow from their usual values as the steps do: a far horizon is slow to learn, and old play is poor play."""
 DEEP_FROM_STEPS, DEEP_FROM_SIDE = 1_500_000, 40
 _DEEP: Layer = {
@@ -31,8 +33,9 @@ def for_a_game(spec: TaskSpec, usual: Layer, given: Layer) -> Layer:
     chosen = usual | given
     if not chosen["env.clip_rewards"]:
         return {}
-    layer = _GAME | _for_length(spec, usual, chosen["run.steps"])
-    layer |= _OWN_REWARD if chosen["run.reward"] == "env" else {}
+    layer = _GAME | (_WIDER_GAPS if chosen["run.reward"] == "env" else {})
+    layer |= {} if "labeling.upfront" in given else _FEW_UP_FRONT
+    layer |= _for_length(spec, usual | layer, chosen["run.steps"])
     final = usual | layer | given
     largest_reward = max(1, final["reward_model.scale"])
     fits = largest_reward <= LARGEST_BINNED_VALUE * (1 - final["learner.gamma"])
@@ -40,9 +43,7 @@ def for_a_game(spec: TaskSpec, usual: Layer, given: Layer) -> Layer:
 
 
 def _for_length(spec: TaskSpec, usual: Layer, steps: int) -> Layer:
-    def grown(name: str) -> float:
-        return float(np.interp(steps, (USUAL_STEPS, LONG_STEPS), (usual[name], _LONG[name])))
-
+    grown = {name: float(np.interp(steps, (USUAL_STEPS, LONG_STEPS), (usual[name], _LONG[name]))) for name in _LONG}
     side = min(min(part.shape[1:]) for part in spec.parts if part.kind == "image")
     deep = _DEEP if steps >= DEEP_FROM_STEPS and side >= DEEP_FROM_SIDE else {}
-    return deep | {"learner.gamma": round(grown("learner.gamma"), 4), "replay.capacity": int(grown("replay.capacity"))}
+    return deep | {name: round(value, 4 if isinstance(usual[name], float) else None) for name, value in grown.items()}
