@@ -22,7 +22,7 @@ PLAYED_STEPS = 1024
 
 @functools.cache
 def learner_speed(preset: str) -> float:
-    dedicate_process(threads := PRESETS[preset][2])
+    dedicate_process(threads := PRESETS[preset][2], RECIPES[preset][2].hidden)
     return RECIPES[preset][3] * per_second(one_call(preset, threads=threads))
 
 

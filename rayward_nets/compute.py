@@ -1,7 +1,7 @@
 """Where a network runs, at what precision, and how arrays get there and back."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -15,6 +15,9 @@ from rayward_core.weights import State, Weights
 
 # Arrays from Ray's object store are read-only, and nothing here writes to its inputs.
 warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+
+ONEDNN_WIDTH = 256
+"""With narrower layers, oneDNN's calls cost more than its kernels save."""
 
 
 @dataclass(frozen=True)
@@ -74,11 +77,27 @@ def _has_bf16(device: torch.device) -> bool:
     return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
-def dedicate_process(threads: int = 1) -> None:
-    """Sets up a process whose only job is to train a network."""
+def dedicate_process(threads: int = 1, hidden: Sequence[int] = ()) -> None:
+    """Sets up a process whose only job is to train a network, with dense layers of those widths."""
     # Unused weights and their optimiser moments decay into denormals, on which a processor is twenty times slower.
     torch.set_flush_denormal(True)
     torch.set_num_threads(threads)
+    if max(hidden, default=0) >= ONEDNN_WIDTH:
+        _multiply_with_onednn()
+
+
+def _multiply_with_onednn() -> None:
+    """MKL leaves the AVX-512 of AMD's processors unused, and so takes twice as long over an fp32 matrix product."""
+    capabilities = torch.cpu.get_capabilities()
+    # Only AMD has SSE4a.
+    if not (capabilities.get("sse4a") and capabilities.get("avx512_bf16")):
+        return
+    # torch hands oneDNN a product only with leave to round it. oneDNN uses that leave only on a matrix unit, which
+    # these processors lack, and the trial makes sure of it.
+    torch.backends.mkldnn.matmul.fp32_precision = "bf16"
+    fine = torch.full((ONEDNN_WIDTH, ONEDNN_WIDTH), 1 + 2**-20)
+    if not torch.equal(fine @ torch.eye(ONEDNN_WIDTH), fine):
+        torch.backends.mkldnn.matmul.fp32_precision = "none"
 
 
 def publish(network: nn.Module, version: int) -> Weights:

@@ -63,7 +63,7 @@ def learner(job: Outline, number: int) -> "Learner":
     from rayward_nets.compute import dedicate_process
 
     config = job.config
-    dedicate_process(config.learner.threads)
+    dedicate_process(config.learner.threads, config.learner.hidden)
     return learner_class(config.algorithm)(job.spec, config.learner, config.seed("learner", number, job.first_step))
 
 

@@ -80,6 +80,12 @@ def resume_inline(run, changes):
     return _run(job, folder)
 
 
+def release_process():
+    """Undoes what `dedicate_process` has done to the arithmetic."""
+    torch.set_flush_denormal(False)
+    torch.backends.mkldnn.matmul.fp32_precision = "none"
+
+
 def _run(job, folder):
     first, metrics, desk = folder.read_status(), MetricsLog(folder, job), None
 
@@ -88,7 +94,7 @@ def _run(job, folder):
         return first | run.status() | {"labels": labels, "wall_seconds": time.time() - first["started"]}
 
     with contextlib.ExitStack() as resources:
-        resources.callback(torch.set_flush_denormal, False)
+        resources.callback(release_process)
         if job.config.asks_teacher:
             desk = Desk(open_ledger(folder), job.config.labeling, first["label_budget"])
             resources.callback(desk.ledger.close)
