@@ -1,5 +1,7 @@
 """Choosing which pairs of segments to ask about. Nothing here sees a true reward."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -11,6 +13,8 @@ from rayward_core.user_code import blaming, find_plug_in
 
 BLUR = 3.0
 LEAD_BONUS = 0.1
+FOREGONE_LEAD = 4.0
+"""At this lead the odds are over 50 to 1."""
 BRIEF_SHARE = 0.4
 """A segment that is shorter than this share of the longest is hard to see."""
 Selector = Callable[[Judge, Sequence[Segment], np.ndarray], np.ndarray]
@@ -43,9 +47,11 @@ def lead(ensemble: Judge, segments: Sequence[Segment], pairs: np.ndarray) -> np.
     """How unsure the members are of one segment's lead, with a bonus for its size.
 
     Probabilities vary most where the sigmoid is steep, so with sparse rewards `disagreement` asks mostly ties.
+    Members also differ most over the largest leads, but those answers are foregone, and so their merit fades.
     """
     leads = np.diff(_returns(ensemble, segments, pairs))[..., 0]
-    return leads.std(0) + LEAD_BONUS * abs(leads.mean(0))
+    size = abs(leads.mean(0))
+    return (leads.std(0) + LEAD_BONUS * size) / (1 + (size / FOREGONE_LEAD) ** 4)
 
 
 def random(ensemble: Judge, segments: Sequence[Segment], pairs: np.ndarray) -> np.ndarray:
@@ -85,12 +91,14 @@ def _mean_frame(segment: Segment) -> np.ndarray:
 
 
 def best_pairs(pairs: np.ndarray, merits: np.ndarray, count: int) -> np.ndarray:
-    """The `count` best, with no segment used twice unless there are too few."""
+    """The `count` best, with no segment used twice unless there are too few, and then all about equally often."""
     ranked = pairs[np.argsort(-merits, kind="stable")]
-    used: set[int] = set()
-    repeats = np.zeros(len(ranked), bool)
-    for index, pair in enumerate(ranked.tolist()):
-        repeats[index] = not used.isdisjoint(pair)
-        if not repeats[index]:
-            used.update(pair)
-    return ranked[np.argsort(repeats, kind="stable")[:count]]
+    # Each pair joins the first round that has neither of its segments.
+    rounds_of: defaultdict[int, set[int]] = defaultdict(set)
+    rounds = []
+    for first, second in ranked.tolist():
+        taken = rounds_of[first] | rounds_of[second]
+        rounds.append(free := next(number for number in itertools.count() if number not in taken))
+        rounds_of[first].add(free)
+        rounds_of[second].add(free)
+    return ranked[np.argsort(rounds, kind="stable")[:count]]

@@ -7,6 +7,9 @@ from torch import Tensor
 
 from rayward_nets.layers import ConvStack
 
+LARGEST_EVENT = 1.0
+"""This is about the most that one step of an ordinary event adds to a segment's log odds."""
+
 
 class EventStack(ConvStack):
     """It adds up each filter's responses.
@@ -29,3 +32,13 @@ class EventStack(ConvStack):
 def _pool(places: Tensor, along: int) -> Tensor:
     """The sum, scaled so that noise keeps its size."""
     return places.sum(along) * places.shape[along] ** -0.5
+
+
+def without_bursts(raw: Tensor) -> Tensor:
+    """Gives the rewards [members, steps] to normalise on.
+
+    A level's bonus can be worth dozens of events. Counted in full, it would shrink and shift every other reward
+    whenever it came up in the latest labels.
+    """
+    usual = raw.median(1, keepdim=True).values
+    return raw.clamp(usual - LARGEST_EVENT, usual + LARGEST_EVENT)

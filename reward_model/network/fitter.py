@@ -15,6 +15,7 @@ from reward_model.dataset import Minibatch
 from reward_model.fitter import Fitter, mean_of_known
 from reward_model.losses import discount_outliers, find_loss
 from reward_model.network.ensemble import NetworkEnsemble
+from reward_model.network.events import without_bursts
 from reward_model.reports import FitReport
 from reward_model.settings import RewardModelSettings
 
@@ -59,8 +60,8 @@ class NetworkFitter(Fitter):
         if anew:
             self._calibrate_inputs()
         report = self._train(self._updates_for(changes, steps, anew))
-        latest = self._dataset.latest_segments(REFERENCE_LABELS)
-        self._ensemble.normalise_on(self.predictor.raw_on(latest), self._centred)
+        raw = self.predictor.raw_on(self._dataset.latest_segments(REFERENCE_LABELS))
+        self._ensemble.normalise_on(without_bursts(raw) if self._settings.spots_events else raw, self._centred)
         return report
 
     def _updates_for(self, changes: int, steps: int, first: bool) -> int:

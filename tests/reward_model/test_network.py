@@ -132,3 +132,16 @@ def test_an_event_counts_in_a_place_that_no_label_has_shown_even_on_the_last_ste
 def test_an_event_can_be_good_at_one_side_and_bad_at_the_other():
     lead = taught(lambda place: place[1] == 0, list(itertools.product(range(6), (0, 7))) * 4)
     assert lead((7, 0), 2) > 0 > lead((7, 7), 2)
+
+
+def test_a_rare_burst_of_events_does_not_drown_what_an_ordinary_one_pays():
+    def paid_for_a_hit(bursts):
+        places = list(itertools.product(range(4), range(8)))
+        labels = [comparison(n, clip(place, 5), clip(place, n % 5), 1.0) for n, place in enumerate(places)]
+        flash = Segment(np.resize(np.uint8([255, 0]).repeat(32 * 32), (7, 1, 32, 32)), np.zeros(5, np.int32), False)
+        fitter = NetworkFitter(SCREEN, dataclasses.replace(EVENTS, first_epochs=1), centred=True, seed=0)
+        fitter.fit(labels)
+        fitter.fit([comparison(32 + n, clip((0, 0), 5), flash if bursts else clip((0, 0), 1), 1.0) for n in range(2)])
+        return np.ptp(fitter.predictor.rewards(clip((1, 1), 2).frames, np.arange(2, 7), np.zeros(5, np.int32)))
+
+    assert paid_for_a_hit(bursts=True) > paid_for_a_hit(bursts=False) / 3
