@@ -13,8 +13,6 @@ from rayward_core.user_code import blaming, find_plug_in
 
 BLUR = 3.0
 LEAD_BONUS = 0.1
-FOREGONE_LEAD = 4.0
-"""At this lead the odds are over 50 to 1."""
 BRIEF_SHARE = 0.4
 """A segment that is shorter than this share of the longest is hard to see."""
 Selector = Callable[[Judge, Sequence[Segment], np.ndarray], np.ndarray]
@@ -47,11 +45,9 @@ def lead(ensemble: Judge, segments: Sequence[Segment], pairs: np.ndarray) -> np.
     """How unsure the members are of one segment's lead, with a bonus for its size.
 
     Probabilities vary most where the sigmoid is steep, so with sparse rewards `disagreement` asks mostly ties.
-    Members also differ most over the largest leads, but those answers are foregone, and so their merit fades.
     """
     leads = np.diff(_returns(ensemble, segments, pairs))[..., 0]
-    size = abs(leads.mean(0))
-    return (leads.std(0) + LEAD_BONUS * size) / (1 + (size / FOREGONE_LEAD) ** 4)
+    return leads.std(0) + LEAD_BONUS * abs(leads.mean(0))
 
 
 def random(ensemble: Judge, segments: Sequence[Segment], pairs: np.ndarray) -> np.ndarray:

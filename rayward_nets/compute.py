@@ -94,10 +94,11 @@ def _multiply_with_onednn() -> None:
         return
     # torch hands oneDNN a product only with leave to round it. oneDNN uses that leave only on a matrix unit, which
     # these processors lack, and the trial makes sure of it.
-    torch.backends.mkldnn.matmul.fp32_precision = "bf16"
+    products = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+    products.fp32_precision = "bf16"
     fine = torch.full((ONEDNN_WIDTH, ONEDNN_WIDTH), 1 + 2**-20)
     if not torch.equal(fine @ torch.eye(ONEDNN_WIDTH), fine):
-        torch.backends.mkldnn.matmul.fp32_precision = "none"
+        products.fp32_precision = "none"
 
 
 def publish(network: nn.Module, version: int) -> Weights:

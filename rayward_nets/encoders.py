@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from rayward_core.errors import BadInputError
 from rayward_core.user_code import blaming, load_function
 from rayward_nets.inputs import Tensors
-from rayward_nets.layers import ConvStack
+from rayward_nets.layers import PictureStack
 
 Shapes = Mapping[str, tuple[int, ...]]
 Convolutions = Sequence[tuple[int, int, int]]
@@ -17,7 +17,7 @@ Convolutions = Sequence[tuple[int, int, int]]
 class Encoder(nn.Module):
     """Each picture goes through convolutions of its own, and the vectors are joined after them."""
 
-    def __init__(self, shapes: Shapes, stack_for: Callable[[tuple[int, ...]], ConvStack]) -> None:
+    def __init__(self, shapes: Shapes, stack_for: Callable[[tuple[int, ...]], PictureStack]) -> None:
         super().__init__()
         self._stacks = {name: stack_for(shape) for name, shape in shapes.items() if len(shape) > 1}
         self._vectors = [name for name in shapes if name not in self._stacks]
@@ -54,7 +54,7 @@ class OwnEncoder(nn.Module):
 
 
 def encoder_for(
-    shapes: Shapes, own: str, convolutions: Convolutions, stack: Callable[..., ConvStack]
+    shapes: Shapes, own: str, convolutions: Convolutions, stack: Callable[..., PictureStack]
 ) -> Encoder | OwnEncoder:
     """`own` is a reference to the user's encoder, or empty. `stack` is made from a picture's shape and its layers."""
     return OwnEncoder(shapes, own) if own else Encoder(shapes, lambda shape: stack(shape, convolutions))

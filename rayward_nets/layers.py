@@ -77,16 +77,20 @@ class Conv(nn.Conv2d):
         return functional.conv2d(input, *_in_precision_of(input, self), self.stride, self.padding)
 
 
+def frame_changes(frames: int, channels: int) -> Tensor:
+    """This matrix turns a stack's channels into the changes from each frame to the next, and then the newest frame."""
+    each = torch.eye(frames)
+    return torch.kron(torch.cat([CHANGE_GAIN * each.diff(dim=0), each[-1:]]), torch.eye(channels // frames))
+
+
 class ChangeConv(nn.Conv2d):
-    """It sees a stack of `frames` as the changes from each one to the next, and then the newest."""
+    """It sees a stack of `frames` through `frame_changes`."""
 
     changes: Tensor
 
     def __init__(self, *layer: Any, frames: int) -> None:
         super().__init__(*layer)
-        each = torch.eye(frames)
-        changes = torch.cat([CHANGE_GAIN * each.diff(dim=0), each[-1:]])
-        self.register_buffer("changes", torch.kron(changes, torch.eye(self.in_channels // frames)), persistent=False)
+        self.register_buffer("changes", frame_changes(frames, self.in_channels), persistent=False)
 
     def forward(self, input: Tensor) -> Tensor:
         assert self.bias is not None
@@ -99,7 +103,13 @@ def relu(filters: int) -> nn.Module:
     return nn.ReLU(inplace=True)
 
 
-class ConvStack(nn.Module):
+class PictureStack(nn.Module):
+    """It turns each picture into so many `features`."""
+
+    features: int
+
+
+class ConvStack(PictureStack):
     """Convolutions given as (filters, kernel, stride), each followed by `after(filters)`, then flattened.
 
     With `frames`, the first sees the changes within a stack of so many.

@@ -8,6 +8,7 @@ from reward_model.outcomes import with_outcomes
 KNOT_QUANTILES = (0.2, 0.5, 0.8)
 RIDGES = 128
 """The Bayesian reward has kinks at those quantiles of each feature, and along this many random directions."""
+PATCH_SIDE, PATCH_FEATURES = 5, 32
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,9 @@ class RewardModelSettings:
     )
     encoder: str = setting("", "Your own torch module for each member; a run takes learner.encoder's by default.")
     spots_events: bool = setting(False, "For images: look for brief changes, which count the same anywhere.")
+    patches: int = setting(
+        0, "For images: in place of convolutions, look around this many pixels that changed most.", ge=0, le=256
+    )
     batch_norm: bool = setting(False, "Batch normalisation after each convolution.")
     dropout: float = setting(0.0, "Dropout after each convolution.", ge=0, lt=1)
     sees_actions: bool = setting(True, "False predicts the reward from the observation alone.")

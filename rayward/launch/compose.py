@@ -96,6 +96,8 @@ def _check_algorithm(config: Config, task: Task) -> None:
         raise BadInputError(
             "reward_model.sees_outcomes and sees_endings need reward_model.kind=bayesian, and observations of vectors"
         )
+    if config.reward_model.patches and not (task.spec.has_pictures and task.spec.stack > 1):
+        raise BadInputError("reward_model.patches needs pictures, and an env.frame_stack of 2 or more")
     if config.on_policy and config.actors.exploration != "policy":
         raise BadInputError(f"{name} learns from its own policy's actions: actors.exploration must be 'policy'")
 
@@ -127,6 +129,10 @@ def _unread(config: Config) -> dict[str, str]:
         unread.setdefault("learner.loss", "learner.value_bins")
     if config.learner.critics == 1:
         unread.setdefault("learner.pessimism", "one critic")
+    if config.reward_model.encoder:
+        unread["reward_model.patches"] = "your own encoder"
+    elif config.reward_model.patches:
+        unread |= {f"reward_model.{key}": "reward_model.patches" for key in ("convolutions", "batch_norm", "dropout")}
     if config.reward_model.kind == "bayesian":
         unread |= {f"reward_model.{key}": "a bayesian reward" for key in NETWORK_ONLY}
     return unread

@@ -1,18 +1,18 @@
 """Several reward networks, evaluated together."""
 
 import itertools
-from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from rayward_core.specs import TaskSpec
-from rayward_nets.encoders import encoder_for
+from rayward_nets.encoders import Convolutions, encoder_for
 from rayward_nets.inputs import Tensors, split
-from rayward_nets.layers import ConvStack, MemberDense
+from rayward_nets.layers import ConvStack, MemberDense, PictureStack
 from reward_model.ensemble import RewardEnsemble
 from reward_model.network.events import EventStack
+from reward_model.network.patches import PatchStack
 from reward_model.settings import RewardModelSettings
 
 
@@ -21,16 +21,21 @@ class NetworkEnsemble(RewardEnsemble):
         super().__init__(spec, settings, dtype)
         # An encoder with nothing to learn serves all members at once.
         count = settings.members if spec.has_pictures or settings.encoder else 1
-        kind = partial(EventStack, frames=spec.stack) if settings.spots_events else ConvStack
-        stack = partial(kind, after=self._after)
         encoders = [
-            encoder_for(self.inputs.shapes, settings.encoder, settings.convolutions, stack) for _ in range(count)
+            encoder_for(self.inputs.shapes, settings.encoder, settings.convolutions, self._stack) for _ in range(count)
         ]
         self.encoders, width = nn.ModuleList(encoders), encoders[0].features
         self._outputs = spec.choices * settings.sees_actions * settings.action_outputs
         self._action_width = spec.actions * settings.sees_actions - self._outputs
         widths = [width + self._action_width, *settings.hidden, 1 + self._outputs]
         self.layers = nn.ModuleList(MemberDense(settings.members, *sizes) for sizes in itertools.pairwise(widths))
+
+    def _stack(self, shape: tuple[int, ...], convolutions: Convolutions) -> PictureStack:
+        if self._settings.patches:
+            return PatchStack(shape, self._spec.stack, self._settings.patches)
+        if self._settings.spots_events:
+            return EventStack(shape, convolutions, self._after, self._spec.stack)
+        return ConvStack(shape, convolutions, self._after)
 
     def _after(self, filters: int) -> nn.Module:
         layers = nn.Sequential()

@@ -101,12 +101,13 @@ def test_the_inputs_scale_settles_early_and_a_whole_fit_follows_each_change_of_i
 
 SCREEN = TaskSpec.plain("image", (1, 32, 32), actions=2, stack=2)
 EVENTS = RewardModelSettings(members=1, hidden=(16,), sees_actions=False, spots_events=True, learning_rate=0.01)
+PATCHES = dataclasses.replace(EVENTS, patches=4)
 
 
 def clip(place, vanishes_at):
     """Five steps in which a dot is at that place, up to the frame that one of them leads to."""
     frames = np.zeros((7, 1, 32, 32), np.uint8)
-    frames[: 2 + vanishes_at, 0, 4 * place[0] + 1, 4 * place[1] + 1] = 255
+    frames[: 2 + vanishes_at, 0, int(4 * place[0] + 1), int(4 * place[1] + 1)] = 255
     return Segment(frames, np.zeros(5, np.int32), False)
 
 
@@ -129,8 +130,18 @@ def test_an_event_counts_in_a_place_that_no_label_has_shown_even_on_the_last_ste
     assert abs(plain((6, 1), 2)) < 0.1 * plain((1, 1), 2)
 
 
-def test_an_event_can_be_good_at_one_side_and_bad_at_the_other():
-    lead = taught(lambda place: place[1] == 0, list(itertools.product(range(6), (0, 7))) * 4)
+def test_with_patches_an_event_counts_off_the_grid_that_the_labels_were_on():
+    lead = taught(lambda _: True, list(itertools.product(range(1, 5), range(8))), PATCHES)
+    assert (
+        min(lead((6 + down / 4, 3 + across / 4), 4) for down in range(4) for across in range(4))
+        > lead((2, 2), 2) / 2
+        > 0
+    )
+
+
+@pytest.mark.parametrize("settings", [EVENTS, PATCHES])
+def test_an_event_can_be_good_at_one_side_and_bad_at_the_other(settings):
+    lead = taught(lambda place: place[1] == 0, list(itertools.product(range(6), (0, 7))) * 4, settings)
     assert lead((7, 0), 2) > 0 > lead((7, 7), 2)
 
 
@@ -145,3 +156,14 @@ def test_a_rare_burst_of_events_does_not_drown_what_an_ordinary_one_pays():
         return np.ptp(fitter.predictor.rewards(clip((1, 1), 2).frames, np.arange(2, 7), np.zeros(5, np.int32)))
 
     assert paid_for_a_hit(bursts=True) > paid_for_a_hit(bursts=False) / 3
+
+
+@pytest.mark.parametrize("shape", [(3, 12, 9), (1, 3, 4)])
+def test_patches_take_pictures_in_colour_and_ones_smaller_than_a_patch(shape):
+    spec, still = TaskSpec.plain("image", shape, actions=2, stack=2), np.full((4, *shape), 9, np.uint8)
+    lit = still.copy()
+    lit[3, -1, -1, -1] = 255
+    clips = tuple(Segment(frames, np.zeros(2, np.int32), False) for frames in (still, lit))
+    fitter = NetworkFitter(spec, dataclasses.replace(PATCHES, patches=24, first_epochs=1), centred=False, seed=0)
+    fitter.fit([comparison(number, *clips, 1.0) for number in range(8)])
+    assert np.diff(fitter.predictor.returns(clips)).item() > 1
