@@ -13,6 +13,8 @@ from rayward_core.user_code import blaming, find_plug_in
 
 BLUR = 3.0
 LEAD_BONUS = 0.1
+FOREGONE_LEAD = 4.0
+"""At this lead the odds are over 50 to 1."""
 BRIEF_SHARE = 0.4
 """A segment that is shorter than this share of the longest is hard to see."""
 Selector = Callable[[Judge, Sequence[Segment], np.ndarray], np.ndarray]
@@ -46,8 +48,19 @@ def lead(ensemble: Judge, segments: Sequence[Segment], pairs: np.ndarray) -> np.
 
     Probabilities vary most where the sigmoid is steep, so with sparse rewards `disagreement` asks mostly ties.
     """
+    return _merit_and_lead(ensemble, segments, pairs)[0]
+
+
+def close(ensemble: Judge, segments: Sequence[Segment], pairs: np.ndarray) -> np.ndarray:
+    """This is `lead` without the largest leads. The members differ most over those, but their answers are foregone."""
+    merits, sizes = _merit_and_lead(ensemble, segments, pairs)
+    return merits / (1 + (sizes / FOREGONE_LEAD) ** 4)
+
+
+def _merit_and_lead(ensemble: Judge, segments: Sequence[Segment], pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     leads = np.diff(_returns(ensemble, segments, pairs))[..., 0]
-    return leads.std(0) + LEAD_BONUS * abs(leads.mean(0))
+    sizes = abs(leads.mean(0))
+    return leads.std(0) + LEAD_BONUS * sizes, sizes
 
 
 def random(ensemble: Judge, segments: Sequence[Segment], pairs: np.ndarray) -> np.ndarray:
@@ -57,7 +70,9 @@ def random(ensemble: Judge, segments: Sequence[Segment], pairs: np.ndarray) -> n
 
 def find_selector(name: str) -> Selector:
     selector = find_plug_in(
-        "selector", name, {"disagreement": disagreement, "blurred": blurred, "lead": lead, "random": random}
+        "selector",
+        name,
+        {"disagreement": disagreement, "blurred": blurred, "lead": lead, "close": close, "random": random},
     )
 
     def checked(ensemble: Judge, segments: Sequence[Segment], pairs: np.ndarray) -> np.ndarray:

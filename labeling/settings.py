@@ -11,7 +11,9 @@ class LabelingSettings:
     )
     labels: int = setting(200, 'Answers to ask for. A "can\'t tell" counts as one.', ge=0, le=1_000_000)
     segment_steps: int = setting(50, "Steps in a segment.", ge=1, le=1000)
-    selector: str = setting("disagreement", "disagreement, blurred or lead (fewer ties), random, or FILE.py:FUNCTION.")
+    selector: str = setting(
+        "disagreement", "disagreement, blurred or lead (fewer ties), close, random, or FILE.py:FUNCTION."
+    )
     candidates: int = setting(10, "Candidate pairs drawn for each pair asked.", ge=1, le=1000)
     pool: int = setting(400, "Recent segments that pairs are drawn from.", ge=2)
     upfront: float = setting(0.25, "The share of the labels asked about the untrained policy.", gt=0, le=1)

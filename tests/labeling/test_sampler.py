@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from labeling.sampler import Sampler
-from labeling.selection import best_pairs, contrast, random_pairs
+from labeling.selection import best_pairs, close, contrast, random_pairs
 from labeling.settings import LabelingSettings
 from labeling.teachers import SCRIPTED
 from labeling.teachers.person import Person
@@ -44,6 +44,18 @@ def test_disagreement_finds_the_disputed_segment_and_random_pairs_do_not():
 
     assert hits("disagreement") / 400 == pytest.approx(1 - 0.8**10, abs=0.05)
     assert hits("random") / 400 == pytest.approx(0.2, abs=0.05)
+
+
+def test_close_asks_about_a_gap_of_one_event_before_a_tie_or_a_foregone_answer():
+    class Counting:
+        """Its members agree on the events, and differ by a tenth on what one is worth."""
+
+        def returns(self, segments):
+            return np.outer([2.25, 2.5, 2.75], [segment.frames[0, 0] for segment in segments])
+
+    segments = [segment(events) for events in (0, 0, 1, 4)]
+    tie, one, four = close(Counting(), segments, np.array([[0, 1], [0, 2], [0, 3]]))
+    assert one > 5 * max(tie, four)
 
 
 def test_a_shortage_is_shared_among_segments_however_much_one_stands_out():
