@@ -1,6 +1,5 @@
 """Choosing which pairs of segments to ask about. Nothing here sees a true reward."""
 
-import itertools
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
@@ -104,12 +103,13 @@ def _mean_frame(segment: Segment) -> np.ndarray:
 def best_pairs(pairs: np.ndarray, merits: np.ndarray, count: int) -> np.ndarray:
     """The `count` best, with no segment used twice unless there are too few, and then all about equally often."""
     ranked = pairs[np.argsort(-merits, kind="stable")]
-    # Each pair joins the first round that has neither of its segments.
-    rounds_of: defaultdict[int, set[int]] = defaultdict(set)
+    # Each pair joins the first round that has neither of its segments. A segment's rounds are the bits of a number.
+    rounds_of: defaultdict[int, int] = defaultdict(int)
     rounds = []
     for first, second in ranked.tolist():
         taken = rounds_of[first] | rounds_of[second]
-        rounds.append(free := next(number for number in itertools.count() if number not in taken))
-        rounds_of[first].add(free)
-        rounds_of[second].add(free)
+        first_free = (taken + 1) & ~taken
+        rounds_of[first] |= first_free
+        rounds_of[second] |= first_free
+        rounds.append(first_free.bit_length())
     return ranked[np.argsort(rounds, kind="stable")[:count]]
