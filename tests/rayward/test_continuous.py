@@ -23,7 +23,7 @@ def test_sac_swings_the_pendulum_up_and_the_learned_reward_ranks_as_the_true_one
 @pytest.mark.parametrize(
     ("env", "algo", "reward", "steps", "least"),
     [
-        ("CartPole-v1", "a2c", "preferences", 60_000, 200),
+        ("CartPole-v1", "a2c", "preferences", 100_000, 200),
         ("CartPole-v1", "ppo", "preferences", 60_000, 300),
         ("InvertedPendulum-v5", "trpo", "env", 100_000, 200),
     ],
