@@ -68,7 +68,6 @@ def measure(name: str, device: str, precision: str, threads: int) -> None:
     matrix = torch.ones(2048, 2048, dtype=compute.dtype, device=compute.device)
     peak = 2 * 2048**3 * per_second(lambda: (matrix @ matrix)[0, 0].item(), 1)
     # The limit is that of the quickest library, and the learner gets the one that a run would give it.
-    torch.backends.mkldnn.matmul.fp32_precision = "none"
     dedicate_process(threads, settings.hidden)
     options = {"device": device, "precision": precision}
     calls = per_second(one_call(name, threads=threads, cuda_graphs=True, **options))

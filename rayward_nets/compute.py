@@ -82,19 +82,20 @@ def dedicate_process(threads: int = 1, hidden: Sequence[int] = ()) -> None:
     # Unused weights and their optimiser moments decay into denormals, on which a processor is twenty times slower.
     torch.set_flush_denormal(True)
     torch.set_num_threads(threads)
-    if max(hidden, default=0) >= ONEDNN_WIDTH:
-        _multiply_with_onednn()
+    if hidden:
+        _choose_products(max(hidden))
 
 
-def _multiply_with_onednn() -> None:
+def _choose_products(width: int) -> None:
     """MKL leaves the AVX-512 of AMD's processors unused, and so takes twice as long over an fp32 matrix product."""
     capabilities = torch.cpu.get_capabilities()
+    products = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+    products.fp32_precision = "none"
     # Only AMD has SSE4a.
-    if not (capabilities.get("sse4a") and capabilities.get("avx512_bf16")):
+    if not (width >= ONEDNN_WIDTH and capabilities.get("sse4a") and capabilities.get("avx512_bf16")):
         return
     # torch hands oneDNN a product only with leave to round it. oneDNN uses that leave only on a matrix unit, which
     # these processors lack, and the trial makes sure of it.
-    products = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
     products.fp32_precision = "bf16"
     fine = torch.full((ONEDNN_WIDTH, ONEDNN_WIDTH), 1 + 2**-20)
     if not torch.equal(fine @ torch.eye(ONEDNN_WIDTH), fine):

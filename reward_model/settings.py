@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Literal
 
@@ -9,6 +10,11 @@ KNOT_QUANTILES = (0.2, 0.5, 0.8)
 RIDGES = 128
 """The Bayesian reward has kinks at those quantiles of each feature, and along this many random directions."""
 PATCH_SIDE, PATCH_FEATURES = 5, 32
+
+
+def patch_side(shape: Sequence[int]) -> int:
+    """A picture of that shape may be smaller than the usual patch."""
+    return min(PATCH_SIDE, *shape[1:])
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,14 @@
 """About how large a run's networks are, and how long their work takes, worked out without loading torch."""
 
+import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from rayward.config.schema import Config
 from rayward_core.specs import TaskSpec
-from reward_model.settings import RIDGES
+from reward_model.settings import PATCH_FEATURES, RIDGES, patch_side
 
 UPDATE_SECONDS = 8e-4
 """What torch takes for an update however small the network is."""
@@ -15,6 +16,7 @@ STEP_SECONDS = 5e-5
 PICTURE_STEP_SECONDS = 5e-4
 PRODUCTS_PER_SECOND = 1e10
 PASSES_PER_UPDATE = 4
+Shape = tuple[int, ...]
 
 
 class Size(NamedTuple):
@@ -23,6 +25,13 @@ class Size(NamedTuple):
     """They are counted for one row, its inputs included."""
     products: int
     """The multiplications in one row's forward pass."""
+
+
+class Stack(NamedTuple):
+    """The layers that turn one part of an observation into so many `features`."""
+
+    size: Size
+    features: int
 
 
 def networks(config: Config, spec: TaskSpec) -> int:
@@ -34,7 +43,8 @@ def of_policy(config: Config, spec: TaskSpec) -> Size:
     if config.algorithm_name == "tabular":
         return Size(spec.states * spec.actions, spec.actions, spec.actions)
     outputs = spec.actions * max(1, config.learner.value_bins)
-    return _of_network(spec, config.learner.convolutions, [*config.learner.hidden, outputs])
+    pictures = functools.partial(_of_convolutions, config.learner.convolutions, False)
+    return _of_network(spec, pictures, [*config.learner.hidden, outputs])
 
 
 def of_reward(config: Config, spec: TaskSpec) -> Size:
@@ -44,26 +54,38 @@ def of_reward(config: Config, spec: TaskSpec) -> Size:
         weights = width * RIDGES + settings.members * functions
         return Size(weights, functions, weights)
     widths, actions = [*settings.hidden, 1], spec.actions * settings.sees_actions
-    member = _of_network(spec, settings.convolutions, widths, actions, settings.spots_events)
-    return Size(*(settings.members * amount for amount in member))
+    if settings.patches:
+        pictures = functools.partial(_of_patches, settings.patches)
+    else:
+        pictures = functools.partial(_of_convolutions, settings.convolutions, settings.spots_events)
+    return Size(*(settings.members * amount for amount in _of_network(spec, pictures, widths, actions)))
 
 
-def _of_network(
-    spec: TaskSpec, convolutions: Sequence[tuple[int, int, int]], widths: list[int], more: int = 0, pooled: bool = False
-) -> Size:
+def _of_network(spec: TaskSpec, pictures: Callable[[Shape], Stack], widths: list[int], more: int = 0) -> Size:
     """`more` is the features that join the encoder's."""
-    weights, activations, products, features = 0, more, 0, more
-    for part in spec.parts:
-        channels, *sides = part.input_shape(spec.stack)
-        activations += channels * math.prod(sides)
-        for filters, kernel, stride in convolutions if sides else ():
-            sides = [max(0, math.ceil((side - kernel) / stride)) + 1 for side in sides]
-            weights += channels * filters * kernel**2
-            products += channels * filters * kernel**2 * math.prod(sides)
-            activations += (channels := filters) * math.prod(sides)
-        features += channels * (1 + sum(sides) if pooled else math.prod(sides))
+    shapes = [part.input_shape(spec.stack) for part in spec.parts]
+    stacks = [pictures(shape) if len(shape) > 1 else Stack(Size(0, 0, 0), shape[0]) for shape in shapes]
+    features = more + sum(stack.features for stack in stacks)
     dense = sum(inputs * outputs for inputs, outputs in itertools.pairwise([features, *widths]))
-    return Size(weights + dense, activations + sum(widths), products + dense)
+    rest = Size(dense, more + sum(map(math.prod, shapes)) + sum(widths), dense)
+    return Size(*map(sum, zip(rest, *(stack.size for stack in stacks), strict=True)))
+
+
+def _of_convolutions(convolutions: Sequence[tuple[int, int, int]], pooled: bool, shape: Shape) -> Stack:
+    channels, *sides = shape
+    weights = activations = products = 0
+    for filters, kernel, stride in convolutions:
+        sides = [max(0, math.ceil((side - kernel) / stride)) + 1 for side in sides]
+        weights += channels * filters * kernel**2
+        products += channels * filters * kernel**2 * math.prod(sides)
+        activations += (channels := filters) * math.prod(sides)
+    return Stack(Size(weights, activations, products), channels * (1 + sum(sides) if pooled else math.prod(sides)))
+
+
+def _of_patches(count: int, shape: Shape) -> Stack:
+    pixels = shape[0] * patch_side(shape) ** 2
+    layers, places = (pixels + PATCH_FEATURES) * PATCH_FEATURES, sum(shape[1:]) * PATCH_FEATURES
+    return Stack(Size(layers + places, count * (pixels + 2 * PATCH_FEATURES), count * layers), PATCH_FEATURES)
 
 
 def seconds_per_unit(config: Config, spec: TaskSpec) -> dict[str, float]:

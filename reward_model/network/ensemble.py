@@ -12,7 +12,7 @@ from rayward_nets.inputs import Tensors, split
 from rayward_nets.layers import ConvStack, MemberDense, PictureStack
 from reward_model.ensemble import RewardEnsemble
 from reward_model.network.events import EventStack
-from reward_model.network.patches import PatchStack
+from reward_model.network.patches import PatchStack, changed_patches
 from reward_model.settings import RewardModelSettings
 
 
@@ -32,7 +32,7 @@ class NetworkEnsemble(RewardEnsemble):
 
     def _stack(self, shape: tuple[int, ...], convolutions: Convolutions) -> PictureStack:
         if self._settings.patches:
-            return PatchStack(shape, self._spec.stack, self._settings.patches)
+            return PatchStack(shape, self._spec.stack)
         if self._settings.spots_events:
             return EventStack(shape, convolutions, self._after, self._spec.stack)
         return ConvStack(shape, convolutions, self._after)
@@ -46,9 +46,18 @@ class NetworkEnsemble(RewardEnsemble):
             layers.append(nn.Dropout(self._settings.dropout))
         return layers
 
+    def _seen(self, observations: Tensors) -> Tensors:
+        inputs = self.inputs(observations)
+        if self._settings.patches and not self._settings.encoder:
+            pictures = (name for name, shape in self.inputs.shapes.items() if len(shape) > 1)
+            inputs |= {
+                name: changed_patches(inputs[name], self._spec.stack, self._settings.patches) for name in pictures
+            }
+        return inputs
+
     def forward(self, observations: Tensors, actions: Tensor) -> Tensor:
         members = self._settings.members
-        inputs = self.inputs({name: tensor.flatten(0, 1) for name, tensor in observations.items()})
+        inputs = self._seen({name: tensor.flatten(0, 1) for name, tensor in observations.items()})
         if len(self.encoders) == 1:
             features = self.encoders[0](inputs).unflatten(0, actions.shape[:2]).expand(members, -1, -1)
         else:

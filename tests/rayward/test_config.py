@@ -217,10 +217,16 @@ def test_what_cannot_fit_in_memory_is_refused_with_the_setting_to_lower(monkeypa
 
 
 @pytest.mark.parametrize(
-    ("env", "preset"), [("CartPole-v1", "fast"), ("ALE/Pong-v5", "nature"), (sights.TwoSenses, "fast")]
+    ("env", "asked"),
+    [
+        ("CartPole-v1", {}),
+        ("ALE/Pong-v5", {"run.preset": "nature", "reward_model.patches": 0}),
+        ("ALE/Pong-v5", {"reward_model.patches": 24}),
+        (sights.TwoSenses, {}),
+    ],
 )
-def test_the_sizes_that_memory_is_planned_by_are_the_networks_own(env, preset):
-    config, task = compose(env, {"run.preset": preset})
+def test_the_sizes_that_memory_is_planned_by_are_the_networks_own(env, asked):
+    config, task = compose(env, asked)
     policy = NetworkPolicy(task.spec, config.learner, config.algorithm).network
     ensemble = RewardPredictor(task.spec, config.reward_model).ensemble
     for size, network in ((sizes.of_policy, policy), (sizes.of_reward, ensemble)):
