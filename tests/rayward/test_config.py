@@ -220,8 +220,8 @@ def test_what_cannot_fit_in_memory_is_refused_with_the_setting_to_lower(monkeypa
     ("env", "asked"),
     [
         ("CartPole-v1", {}),
-        ("ALE/Pong-v5", {"run.preset": "nature", "reward_model.patches": 0}),
-        ("ALE/Pong-v5", {"reward_model.patches": 24}),
+        ("ALE/Pong-v5", {"run.preset": "nature"}),
+        ("ALE/Pong-v5", {}),
         (sights.TwoSenses, {}),
     ],
 )

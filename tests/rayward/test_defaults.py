@@ -128,6 +128,23 @@ def test_a_game_asks_about_random_play_only_so_often_unless_the_user_sets_the_sh
     assert upfront_labels(config, Extension()) == upfront
 
 
+@pytest.mark.parametrize(
+    ("asked", "patches"),
+    [
+        ({}, 24),
+        ({"run.algo": "ppo"}, 24),
+        ({"run.preset": "christiano"}, 0),
+        ({"env.frame_stack": 1}, 0),
+        ({"env.frame_size": (84, 84)}, 0),
+        ({"reward_model.spots_events": False}, 0),
+        ({"reward_model.convolutions": ((8, 4, 4),)}, 0),
+        ({"reward_model.dropout": 0.1}, 0),
+    ],
+)
+def test_a_games_reward_looks_at_patches_unless_the_pictures_or_the_users_settings_rule_them_out(asked, patches):
+    assert compose("ALE/Pong-v5", SCRIPTED | asked)[0].reward_model.patches == patches
+
+
 def test_bins_are_refused_for_a_loss_that_the_user_sets_and_not_for_the_presets():
     bins = {"run.reward": "env", "learner.value_bins": 41}
     assert compose("CartPole-v1", bins)[0].learner.value_bins == 41

@@ -54,7 +54,8 @@ def defaults_for(task: Task, draft: Config, asked: Collection[str]) -> Layer:
         layer |= _rules(preset, facts)
     else:
         layer |= head_start.shortened(layer) if draft.has_head_start and has_vectors else {}
-        layer |= games.for_a_game(task.spec, layer, given) if task.spec.has_pictures and algo == "dqn" else {}
+        layer |= games.for_events(task.spec, layer, given)
+        layer |= games.for_dqn(task.spec, layer, given) if task.spec.has_pictures and algo == "dqn" else {}
         has_person = draft.asks_teacher and draft.labeling.teacher == HUMAN
         if task.is_slow:
             layer |= slow.for_a_slow_task(task, layer, rounds, has_person)

@@ -1,4 +1,6 @@
-"""Defaults for DQN on a video game, which is a task with pictures whose rewards are clipped."""
+"""Defaults for a video game, which is a task with pictures whose rewards are clipped."""
+
+import math
 
 import numpy as np
 
@@ -26,9 +28,23 @@ _DEEP: Layer = {
     "learner.hidden": (512,),
     "learner.batch_size": 128,
 }
+PATCHES = 24
+MOST_PIXELS_FOR_PATCHES = 2500
+"""In a larger picture a patch would no longer hold a sprite."""
+_INSTEAD_OF_PATCHES = ("convolutions", "batch_norm", "dropout", "encoder")
 
 
-def for_a_game(spec: TaskSpec, usual: Layer, given: Layer) -> Layer:
+def for_events(spec: TaskSpec, usual: Layer, given: Layer) -> Layer:
+    """For a reward that comes of brief events, whatever the algorithm. `given` is the user's."""
+    if not (usual["reward_model.spots_events"] and given.get("reward_model.spots_events", True)):
+        return {}
+    is_own = "learner.encoder" in given or any(f"reward_model.{key}" in given for key in _INSTEAD_OF_PATCHES)
+    pixels = max(math.prod(part.shape[1:]) for part in spec.parts)
+    suits = spec.stack > 1 and pixels <= MOST_PIXELS_FOR_PATCHES and not is_own
+    return {"labeling.selector": "close", "reward_model.patches": PATCHES * suits}
+
+
+def for_dqn(spec: TaskSpec, usual: Layer, given: Layer) -> Layer:
     """`given` is the user's."""
     chosen = usual | given
     if not chosen["env.clip_rewards"]:
