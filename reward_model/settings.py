@@ -1,3 +1,4 @@
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Literal
@@ -10,11 +11,17 @@ KNOT_QUANTILES = (0.2, 0.5, 0.8)
 RIDGES = 128
 """The Bayesian reward has kinks at those quantiles of each feature, and along this many random directions."""
 PATCH_SIDE, PATCH_FEATURES = 5, 32
+OVERVIEW_CELL = 4
 
 
 def patch_side(shape: Sequence[int]) -> int:
     """A picture of that shape may be smaller than the usual patch."""
     return min(PATCH_SIDE, *shape[1:])
+
+
+def overview_size(shape: Sequence[int], frames: int) -> int:
+    """The numbers in the overview of a stack of so many `frames`."""
+    return shape[0] // frames * math.prod(math.ceil(side / OVERVIEW_CELL) for side in shape[1:])
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,7 @@ class RewardModelSettings:
     patches: int = setting(
         0, "For images: in place of convolutions, look around this many pixels that changed most.", ge=0, le=256
     )
+    overview: bool = setting(False, "With patches: it also sees the whole frame coarsely, and so what stands still.")
     batch_norm: bool = setting(False, "Batch normalisation after each convolution.")
     dropout: float = setting(0.0, "Dropout after each convolution.", ge=0, lt=1)
     sees_actions: bool = setting(True, "False predicts the reward from the observation alone.")

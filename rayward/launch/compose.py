@@ -133,6 +133,8 @@ def _unread(config: Config) -> dict[str, str]:
         unread["reward_model.patches"] = "your own encoder"
     elif config.reward_model.patches:
         unread |= {f"reward_model.{key}": "reward_model.patches" for key in ("convolutions", "batch_norm", "dropout")}
+    if config.reward_model.encoder or not config.reward_model.patches:
+        unread["reward_model.overview"] = "a reward that has no patches"
     if config.reward_model.kind == "bayesian":
         unread |= {f"reward_model.{key}": "a bayesian reward" for key in NETWORK_ONLY}
     return unread

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from rayward.config.schema import Config
     from rayward_core.settings import Layer
 
-FORMAT_VERSION = 7
+FORMAT_VERSION = 8
 STALE_SECONDS = 30
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from rayward.config.schema import Config
 from rayward_core.specs import TaskSpec
-from reward_model.settings import PATCH_FEATURES, RIDGES, patch_side
+from reward_model.settings import PATCH_FEATURES, RIDGES, RewardModelSettings, overview_size, patch_side
 
 UPDATE_SECONDS = 8e-4
 """What torch takes for an update however small the network is."""
@@ -55,7 +55,7 @@ def of_reward(config: Config, spec: TaskSpec) -> Size:
         return Size(weights, functions, weights)
     widths, actions = [*settings.hidden, 1], spec.actions * settings.sees_actions
     if settings.patches:
-        pictures = functools.partial(_of_patches, settings.patches)
+        pictures = functools.partial(_of_patches, settings, spec.stack)
     else:
         pictures = functools.partial(_of_convolutions, settings.convolutions, settings.spots_events)
     return Size(*(settings.members * amount for amount in _of_network(spec, pictures, widths, actions)))
@@ -82,10 +82,12 @@ def _of_convolutions(convolutions: Sequence[tuple[int, int, int]], pooled: bool,
     return Stack(Size(weights, activations, products), channels * (1 + sum(sides) if pooled else math.prod(sides)))
 
 
-def _of_patches(count: int, shape: Shape) -> Stack:
-    pixels = shape[0] * patch_side(shape) ** 2
-    layers, places = (pixels + PATCH_FEATURES) * PATCH_FEATURES, sum(shape[1:]) * PATCH_FEATURES
-    return Stack(Size(layers + places, count * (pixels + 2 * PATCH_FEATURES), count * layers), PATCH_FEATURES)
+def _of_patches(settings: RewardModelSettings, frames: int, shape: Shape) -> Stack:
+    pixels, cells = shape[0] * patch_side(shape) ** 2, settings.overview * overview_size(shape, frames)
+    each, places = pixels + PATCH_FEATURES, sum(shape[1:])
+    activations = settings.patches * (each + PATCH_FEATURES) + cells
+    weights, products = (PATCH_FEATURES * inputs for inputs in (each + places + cells, settings.patches * each + cells))
+    return Stack(Size(weights, activations, products), PATCH_FEATURES)
 
 
 def seconds_per_unit(config: Config, spec: TaskSpec) -> dict[str, float]:

@@ -12,6 +12,7 @@ from rayward_nets.inputs import Tensors, split
 from rayward_nets.layers import ConvStack, MemberDense, PictureStack
 from reward_model.ensemble import RewardEnsemble
 from reward_model.network.events import EventStack
+from reward_model.network.overview import Overview
 from reward_model.network.patches import PatchStack, changed_patches
 from reward_model.settings import RewardModelSettings
 
@@ -25,6 +26,10 @@ class NetworkEnsemble(RewardEnsemble):
             encoder_for(self.inputs.shapes, settings.encoder, settings.convolutions, self._stack) for _ in range(count)
         ]
         self.encoders, width = nn.ModuleList(encoders), encoders[0].features
+        has_patches = settings.patches and not settings.encoder
+        self._patched = {name: shape for name, shape in self.inputs.shapes.items() if has_patches and len(shape) > 1}
+        has_overview = self._patched and settings.overview
+        self.overview = Overview(self._patched, spec.stack, settings.members, width) if has_overview else None
         self._outputs = spec.choices * settings.sees_actions * settings.action_outputs
         self._action_width = spec.actions * settings.sees_actions - self._outputs
         widths = [width + self._action_width, *settings.hidden, 1 + self._outputs]
@@ -46,23 +51,20 @@ class NetworkEnsemble(RewardEnsemble):
             layers.append(nn.Dropout(self._settings.dropout))
         return layers
 
-    def _seen(self, observations: Tensors) -> Tensors:
-        inputs = self.inputs(observations)
-        if self._settings.patches and not self._settings.encoder:
-            pictures = (name for name, shape in self.inputs.shapes.items() if len(shape) > 1)
-            inputs |= {
-                name: changed_patches(inputs[name], self._spec.stack, self._settings.patches) for name in pictures
-            }
-        return inputs
+    def _features(self, observations: Tensors, sets: int, steps: int) -> Tensor:
+        """Gives [members, steps, features]. There is a set of steps for each member, or one for all."""
+        members, count = self._settings.members, self._settings.patches
+        inputs = self.inputs({name: tensor.flatten(0, 1) for name, tensor in observations.items()})
+        seen = inputs | {name: changed_patches(inputs[name], self._spec.stack, count) for name in self._patched}
+        if len(self.encoders) == 1:
+            features = self.encoders[0](seen).unflatten(0, (sets, steps)).expand(members, -1, -1)
+        else:
+            shares = split(seen, steps) if sets > 1 else [seen] * members
+            features = torch.stack([encoder(share) for encoder, share in zip(self.encoders, shares, strict=True)])
+        return features + self.overview(inputs, sets) if self.overview else features
 
     def forward(self, observations: Tensors, actions: Tensor) -> Tensor:
-        members = self._settings.members
-        inputs = self._seen({name: tensor.flatten(0, 1) for name, tensor in observations.items()})
-        if len(self.encoders) == 1:
-            features = self.encoders[0](inputs).unflatten(0, actions.shape[:2]).expand(members, -1, -1)
-        else:
-            own = split(inputs, actions.shape[1]) if len(actions) > 1 else [inputs] * members
-            features = torch.stack([encoder(seen) for encoder, seen in zip(self.encoders, own, strict=True)])
+        members, features = self._settings.members, self._features(observations, *actions.shape[:2])
         chosen = self._action_inputs(actions)
         if self._action_width:
             seen = chosen[..., : self._action_width].to(features.dtype)
@@ -83,7 +85,8 @@ class NetworkEnsemble(RewardEnsemble):
 
     def squared_weights(self) -> Tensor:
         """Returns each member's sum of squared weights, biases aside."""
-        total = torch.stack([layer.get_parameter("weight").square().sum((1, 2)) for layer in self.layers]).sum(0)
+        layers = [*self.layers, *filter(None, [self.overview])]
+        total = torch.stack([layer.get_parameter("weight").square().sum((1, 2)) for layer in layers]).sum(0)
         if all(kernels := [[weight for weight in own.parameters() if weight.dim() > 1] for own in self.encoders]):
             total = total + torch.stack([torch.stack([k.square().sum() for k in member]).sum() for member in kernels])
         return total

@@ -41,6 +41,7 @@ from tests.support.processes import rayward
         ("ALE/Pong-v5 --reward env --steps 1000 --set replay.capacity=4000000000", "lower replay.capacity"),
         ("CartPole-v1 --algo a2c --set learner.double=false", "learner.double = False has no effect with a2c"),
         ("CartPole-v1 --set reward_model.patches=8", "reward_model.patches needs pictures"),
+        ("CartPole-v1 --set reward_model.overview=true", "no effect with a reward that has no patches"),
         ("ALE/Pong-v5 --set reward_model.patches=8 --set reward_model.dropout=0.1", "dropout = 0.1 has no effect"),
         ("Hopper-v5 --set learner.pessimism=0.5", "learner.pessimism = 0.5 has no effect with one critic"),
         ("nowhere.toml", "No such file"),

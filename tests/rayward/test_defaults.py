@@ -142,7 +142,8 @@ def test_a_game_asks_about_random_play_only_so_often_unless_the_user_sets_the_sh
     ],
 )
 def test_a_games_reward_looks_at_patches_unless_the_pictures_or_the_users_settings_rule_them_out(asked, patches):
-    assert compose("ALE/Pong-v5", SCRIPTED | asked)[0].reward_model.patches == patches
+    settings = compose("ALE/Pong-v5", SCRIPTED | asked)[0].reward_model
+    assert (settings.patches, settings.overview) == (patches, True)
 
 
 def test_bins_are_refused_for_a_loss_that_the_user_sets_and_not_for_the_presets():

@@ -139,6 +139,19 @@ def test_with_patches_an_event_counts_off_the_grid_that_the_labels_were_on():
     )
 
 
+@pytest.mark.parametrize("members", [1, 3])
+def test_with_patches_it_takes_the_overview_to_see_where_a_thing_stands_still(members):
+    def lead_of_the_top(overview):
+        settings = dataclasses.replace(PATCHES, members=members, overview=overview, first_epochs=1)
+        pairs = [(clip((6, column), 5), clip((1, column), 5)) for column in range(8)]
+        fitter = NetworkFitter(SCREEN, settings, centred=False, seed=0)
+        fitter.fit([comparison(number, *pair, 1.0) for number, pair in enumerate(pairs * 4)])
+        return np.diff(fitter.predictor.returns(pairs[3])).min()
+
+    assert lead_of_the_top(overview=True) > 1
+    assert abs(lead_of_the_top(overview=False)) < 0.1
+
+
 @pytest.mark.parametrize("settings", [EVENTS, PATCHES])
 def test_an_event_can_be_good_at_one_side_and_bad_at_the_other(settings):
     lead = taught(lambda place: place[1] == 0, list(itertools.product(range(6), (0, 7))) * 4, settings)
@@ -164,6 +177,7 @@ def test_patches_take_pictures_in_colour_and_ones_smaller_than_a_patch(shape):
     lit = still.copy()
     lit[3, -1, -1, -1] = 255
     clips = tuple(Segment(frames, np.zeros(2, np.int32), False) for frames in (still, lit))
-    fitter = NetworkFitter(spec, dataclasses.replace(PATCHES, patches=24, first_epochs=1), centred=False, seed=0)
+    settings = dataclasses.replace(PATCHES, patches=24, overview=True, first_epochs=1)
+    fitter = NetworkFitter(spec, settings, centred=False, seed=0)
     fitter.fit([comparison(number, *clips, 1.0) for number in range(8)])
     assert np.diff(fitter.predictor.returns(clips)).item() > 1
