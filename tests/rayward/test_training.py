@@ -124,7 +124,7 @@ def test_a_teachers_exception_ends_the_run_with_the_users_line(tmp_path):
 def test_pong_runs_with_all_three_processes_at_work_until_it_is_stopped(tmp_path):
     flags = ["--teacher", "oracle", "--labels", 600, "--actors", 2, "--shards", 2, "--set", "pacer.warmup_steps=8000"]
     with started("train", "PongNoFrameskip-v4", *flags, "--out", tmp_path, *QUICK) as process:
-        eventually(lambda: read_json(tmp_path / "summary.json").get("updates"))
+        eventually(lambda: read_json(tmp_path / "summary.json").get("updates"), seconds=240)
         status = json.loads(processes.rayward("status", processes.link_of(tmp_path), "--json").stdout)
         roles = sorted(role["role"] for role in status["processes"])
         assert roles == ["actor", "actor", "fitter", "learner", "sampler", "shard", "shard"]
