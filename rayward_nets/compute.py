@@ -83,10 +83,10 @@ def dedicate_process(threads: int = 1, hidden: Sequence[int] = ()) -> None:
     torch.set_flush_denormal(True)
     torch.set_num_threads(threads)
     if hidden:
-        _choose_products(max(hidden))
+        choose_products(max(hidden))
 
 
-def _choose_products(width: int) -> None:
+def choose_products(width: int) -> None:
     """MKL leaves the AVX-512 of AMD's processors unused, and so takes twice as long over an fp32 matrix product."""
     capabilities = torch.cpu.get_capabilities()
     products = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]

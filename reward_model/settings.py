@@ -68,6 +68,10 @@ class RewardModelSettings:
         return self.sees_endings or self.sees_outcomes
 
     @property
+    def has_patches(self) -> bool:
+        return self.patches > 0 and not self.encoder
+
+    @property
     def delay(self) -> int:
         """An event shows only in the frame that its step led to, so it is paid for this many steps late."""
         return int(self.spots_events and not self.sees_actions)
@@ -86,3 +90,5 @@ _SIGHTS = ("sees_actions", "sees_endings", "sees_outcomes")
 _BAYESIAN = ("kind", "members", *_SIGHTS, "action_outputs", "random_answers", "window", "scale")
 NETWORK_ONLY = tuple(field.name for field in fields(RewardModelSettings) if field.name not in _BAYESIAN)
 """To set one of these is to ask for a network."""
+CONVOLUTIONS_ONLY = ("convolutions", "batch_norm", "dropout")
+"""Patches take the place of these."""

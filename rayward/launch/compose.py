@@ -20,7 +20,7 @@ from rayward.runs.files import path_of
 from rayward_core.errors import BadInputError
 from rayward_core.settings import Layer
 from rayward_core.user_code import anchored
-from reward_model.settings import NETWORK_ONLY
+from reward_model.settings import CONVOLUTIONS_ONLY, NETWORK_ONLY
 
 FEWEST_VALUE_BINS = 9
 _TRUE_ANYWAY = {"learner.device": "cpu", "learner.precision": "fp32"}
@@ -131,9 +131,9 @@ def _unread(config: Config) -> dict[str, str]:
         unread.setdefault("learner.pessimism", "one critic")
     if config.reward_model.encoder:
         unread["reward_model.patches"] = "your own encoder"
-    elif config.reward_model.patches:
-        unread |= {f"reward_model.{key}": "reward_model.patches" for key in ("convolutions", "batch_norm", "dropout")}
-    if config.reward_model.encoder or not config.reward_model.patches:
+    if config.reward_model.has_patches:
+        unread |= {f"reward_model.{key}": "reward_model.patches" for key in CONVOLUTIONS_ONLY}
+    else:
         unread["reward_model.overview"] = "a reward that has no patches"
     if config.reward_model.kind == "bayesian":
         unread |= {f"reward_model.{key}": "a bayesian reward" for key in NETWORK_ONLY}

@@ -54,7 +54,7 @@ def of_reward(config: Config, spec: TaskSpec) -> Size:
         weights = width * RIDGES + settings.members * functions
         return Size(weights, functions, weights)
     widths, actions = [*settings.hidden, 1], spec.actions * settings.sees_actions
-    if settings.patches:
+    if settings.has_patches:
         pictures = functools.partial(_of_patches, settings, spec.stack)
     else:
         pictures = functools.partial(_of_convolutions, settings.convolutions, settings.spots_events)

@@ -26,8 +26,8 @@ class NetworkEnsemble(RewardEnsemble):
             encoder_for(self.inputs.shapes, settings.encoder, settings.convolutions, self._stack) for _ in range(count)
         ]
         self.encoders, width = nn.ModuleList(encoders), encoders[0].features
-        has_patches = settings.patches and not settings.encoder
-        self._patched = {name: shape for name, shape in self.inputs.shapes.items() if has_patches and len(shape) > 1}
+        pictures = {name: shape for name, shape in self.inputs.shapes.items() if len(shape) > 1}
+        self._patched = pictures if settings.has_patches else {}
         has_overview = self._patched and settings.overview
         self.overview = Overview(self._patched, spec.stack, settings.members, width) if has_overview else None
         self._outputs = spec.choices * settings.sees_actions * settings.action_outputs
@@ -36,7 +36,7 @@ class NetworkEnsemble(RewardEnsemble):
         self.layers = nn.ModuleList(MemberDense(settings.members, *sizes) for sizes in itertools.pairwise(widths))
 
     def _stack(self, shape: tuple[int, ...], convolutions: Convolutions) -> PictureStack:
-        if self._settings.patches:
+        if self._settings.has_patches:
             return PatchStack(shape, self._spec.stack)
         if self._settings.spots_events:
             return EventStack(shape, convolutions, self._after, self._spec.stack)

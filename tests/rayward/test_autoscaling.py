@@ -24,7 +24,7 @@ def test_a_run_gets_nodes_and_a_gpu_from_none_frees_them_and_outlives_their_loss
             assert status["state"] in ("running", "waiting"), status
             return condition(status) and status
 
-        return eventually(met, seconds=150)
+        return eventually(met)
 
     def playing(status):
         return sum(process["role"] == "actor" for process in status["processes"])

@@ -91,7 +91,7 @@ def test_a_run_is_sent_to_a_cluster_scaled_onto_a_new_node_and_comes_home(projec
         assert rayward.load_labels(run)
 
         hold.unlink()
-        eventually(lambda: processes.is_silent(link), seconds=180)
+        eventually(lambda: processes.is_silent(link))
         last_word = eventually(lambda: "rayward fetch" in (said := command("status", run).stdout) and said)
         assert last_word.startswith("finished"), last_word
         assert command("fetch", run).stdout.startswith("finished")

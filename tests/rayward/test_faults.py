@@ -19,7 +19,7 @@ from rayward.server import client
 from rayward_core.experience import Episode
 from reward_model.reports import FitReport
 from tests.support import processes
-from tests.support.processes import QUICK, eventually, read_json, started
+from tests.support.processes import PATIENCE, QUICK, eventually, read_json, started
 from tests.support.samples import TASKS
 from tests.support.scores import check_score
 
@@ -27,8 +27,8 @@ POLE = ("train", "CartPole-v1", "--teacher", "oracle", *QUICK)
 SUPERVISOR_KILLS = int(os.environ.get("SUPERVISOR_KILLS", 1))
 
 
-def status_once(run, condition, seconds=90):
-    return eventually(lambda: (status := read_json(run / "summary.json")) and condition(status) and status, seconds)
+def status_once(run, condition):
+    return eventually(lambda: (status := read_json(run / "summary.json")) and condition(status) and status)
 
 
 def pids(status, role):
@@ -42,9 +42,9 @@ def test_each_role_is_killed_in_turn_and_the_run_ends_well_with_every_label(tmp_
             (victim,) = pids(status, role)
             early = [label.id for label in rayward.load_labels(tmp_path)]
             os.kill(victim, signal.SIGKILL)
-            back = status_once(tmp_path, lambda now, r=role, v=victim: pids(now, r) not in ([], [v]), seconds=60)
-            status = status_once(tmp_path, lambda now, then=back: now["samples"] > then["samples"], seconds=60)
-        assert process.wait(120) == 0
+            back = status_once(tmp_path, lambda now, r=role, v=victim: pids(now, r) not in ([], [v]))
+            status = status_once(tmp_path, lambda now, then=back: now["samples"] > then["samples"])
+        assert process.wait(PATIENCE) == 0
     summary, labels = read_json(tmp_path / "summary.json"), rayward.load_labels(tmp_path)
     assert (summary["restarts"], summary["env_steps"], len(labels)) == (5, 100_000, 200)
     assert [label.id for label in labels[: len(early)]] == early
@@ -73,7 +73,7 @@ def test_a_killed_supervisor_resumes_with_its_schedules_where_they_were(tmp_path
             assert len(labels) <= status["labels"] <= 50 + 150 * status["env_steps"] / (0.8 * steps) + 20
             time.sleep(rng.uniform(0.1, 1))
             psutil.Process(process.pid).children()[0].kill()
-            assert process.wait(30) == 1
+            assert process.wait(PATIENCE) == 1
         position = checkpoints.load_training(RunFolder(tmp_path)).position
         assert position.steps >= max(saved, status["env_steps"] - 5000)
         saved, earlier, labels = position.steps, labels, [label.id for label in rayward.load_labels(tmp_path)]
@@ -105,7 +105,7 @@ def test_a_waiting_run_scales_holds_its_folder_and_after_sigterm_resumes_with_it
             rayward.resume(tmp_path)
         questions = client.request(processes.link_of(tmp_path), "state")["questions"]
         process.terminate()
-        assert process.wait(30) == 0
+        assert process.wait(PATIENCE) == 0
     with started("resume", tmp_path, "--labels", 9):
         resumed = status_once(tmp_path, lambda status: status["state"] == "waiting")
         assert client.request(processes.link_of(tmp_path), "state")["questions"] == questions
@@ -118,7 +118,7 @@ def test_rounds_go_on_through_scaling_and_a_dead_actor(tmp_path):
         status_once(tmp_path, lambda status: status["updates"])
         control.scale(str(tmp_path), 2)
         os.kill(pids(status_once(tmp_path, lambda status: len(pids(status, "actor")) == 2), "actor")[0], signal.SIGKILL)
-        assert process.wait(120) == 0
+        assert process.wait(PATIENCE) == 0
     summary = read_json(tmp_path / "summary.json")
     assert (summary["restarts"], summary["env_steps"], summary["labels"]) == (1, 300_000, 200)
     check_score(summary, 400)

@@ -19,6 +19,7 @@ from rayward.runs import checkpoints, labels
 from rayward.runs.folder import RunFolder
 from tests.support import sights
 from tests.support.inline import train_inline
+from tests.support.processes import PATIENCE
 from tests.support.scores import check_score
 
 QUICK = {"run.dashboard": False}
@@ -27,7 +28,7 @@ QUICK = {"run.dashboard": False}
 def test_the_notebook_trains_its_own_objects_and_loads_the_result(tmp_path):
     notebook = nbformat.read(Path(__file__).parents[2] / "examples" / "own_objects.ipynb", as_version=4)
     notebook.cells.append(nbformat.v4.new_code_cell("print(summary['success_rate'], distance, len(history))"))
-    nbclient.NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+    nbclient.NotebookClient(notebook, timeout=PATIENCE, resources={"metadata": {"path": tmp_path}}).execute()
     success, distance, callbacks = map(float, notebook.cells[-1].outputs[0].text.split())
     assert (success >= 0.8, distance < 0.3, callbacks >= 3) == (True, True, True)
     (run,) = (tmp_path / "runs").iterdir()

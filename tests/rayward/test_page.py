@@ -14,7 +14,7 @@ import rayward
 from labeling.store.redis import RedisLog
 from tests.support import processes
 from tests.support.browsing import client, invited_link, question_on, visit
-from tests.support.processes import QUICK, alive, eventually, family_of, link_of, read_json, started
+from tests.support.processes import PATIENCE, QUICK, alive, eventually, family_of, link_of, read_json, started
 from tests.support.stopped_run import stopped_run
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -69,7 +69,7 @@ def test_two_people_label_a_live_run_on_redis_and_a_killed_supervisor_loses_noth
         done = client(link_of(run)).get("api/state").json()["done"]
         family = family_of(process)
         family[0].kill()
-        assert process.wait(30) == 1
+        assert process.wait(PATIENCE) == 1
         assert alive(family) == []
         expect(desktop.locator("#problem")).to_be_visible()
         said = "".join(process.communicate())

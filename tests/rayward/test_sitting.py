@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 import rayward
 from tests.support import processes, sights
 from tests.support.browsing import client, invited_link, question_on, visit
-from tests.support.processes import QUICK, eventually, link_of, read_json, started
+from tests.support.processes import PATIENCE, QUICK, eventually, link_of, read_json, started
 
 
 def judged(question):
@@ -43,7 +43,7 @@ def test_two_people_teach_through_a_stop_correct_an_answer_get_a_verdict_and_go_
         question = question_on(page)
         served = processes.rayward("serve", run)
         assert re.search(rf"{re.escape(link)}\n.*your own link.*\nLink for Ada", served.stdout)
-        assert processes.rayward("stop", run).returncode == first.wait(30) == 0
+        assert processes.rayward("stop", run).returncode == first.wait(PATIENCE) == 0
     expect(page.locator("#verdict")).to_have_text("Training is stopped")
     expect(page.locator("#problem")).to_be_hidden()
 
@@ -84,7 +84,7 @@ def test_two_people_teach_through_a_stop_correct_an_answer_get_a_verdict_and_go_
         assert read_json(run / "summary.json")["total_steps"] == 12_000
         expect(page.locator("#behaviour")).to_contain_text("as of step")
         second.terminate()
-        assert second.wait(60) == 0
+        assert second.wait(PATIENCE) == 0
 
     with started("serve", run, environment=password):
         question_on(page)

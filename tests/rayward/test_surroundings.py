@@ -22,7 +22,7 @@ from rayward.runs.folder import RunFolder
 from rayward.supervisor import local_ray, roles
 from rayward_core import threads
 from tests.support import processes
-from tests.support.processes import COMMAND, QUICK, eventually, family_of, read_json, started
+from tests.support.processes import COMMAND, PATIENCE, QUICK, eventually, family_of, read_json, started
 
 POLE = ("train", "CartPole-v1", "--teacher", "oracle", *QUICK)
 
@@ -52,7 +52,7 @@ def test_a_run_by_any_name_outlives_a_stop_of_its_copy_and_saves_on_ctrl_c_into_
             # A wrapper passes on the terminal's signal, so it comes twice.
             process.send_signal(signal.SIGINT)
             threading.Timer(0.1, process.send_signal, [signal.SIGINT]).start()
-        assert (process.wait(60), os.listdir(scratch)) == (0, [])
+        assert (process.wait(PATIENCE), os.listdir(scratch)) == (0, [])
     assert read_json(run / "summary.json")["state"] == "stopped"
     assert checkpoints.load_training(RunFolder(run)).position.steps >= now["env_steps"]
     RunFolder(copy).take_over()
@@ -74,7 +74,7 @@ def test_a_dead_raylet_ends_the_run_with_the_cause(tmp_path):
     with started(*POLE, "--steps", "10M", "--out", tmp_path) as process:
         training(tmp_path)
         next(member for member in family_of(process) if member.name() == "raylet").kill()
-        assert process.wait(30) == 1
+        assert process.wait(PATIENCE) == 1
     assert "raylet has died" in read_json(tmp_path / "summary.json")["error"]
 
 
@@ -90,7 +90,7 @@ def test_on_a_full_disk_the_run_says_so_goes_on_and_waits_for_room_to_save(tmp_p
             supervisor.rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
         assert (status["state"], status["env_steps"], status["waiting_for"]) == ("running", 30_000, "room on the disk")
         assert any("Checkpoints can't be saved" in notice for notice in status["notices"])
-        assert process.wait(60) == 0
+        assert process.wait(PATIENCE) == 0
     assert checkpoints.load_training(RunFolder(tmp_path)).position.steps == 30_000
     assert read_json(tmp_path / "summary.json")["notices"] == []
 

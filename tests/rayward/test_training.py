@@ -20,7 +20,7 @@ import rayward
 from rayward.config.flags import layer_from_flags
 from tests.support import processes
 from tests.support.inline import train_inline
-from tests.support.processes import QUICK, alive, eventually, family_of, read_json, started
+from tests.support.processes import PATIENCE, QUICK, alive, eventually, family_of, read_json, started
 from tests.support.samples import TASKS
 from tests.support.scores import check_score
 from tests.support.tasks import Corridor
@@ -124,14 +124,14 @@ def test_a_teachers_exception_ends_the_run_with_the_users_line(tmp_path):
 def test_pong_runs_with_all_three_processes_at_work_until_it_is_stopped(tmp_path):
     flags = ["--teacher", "oracle", "--labels", 600, "--actors", 2, "--shards", 2, "--set", "pacer.warmup_steps=8000"]
     with started("train", "PongNoFrameskip-v4", *flags, "--out", tmp_path, *QUICK) as process:
-        eventually(lambda: read_json(tmp_path / "summary.json").get("updates"), seconds=240)
+        eventually(lambda: read_json(tmp_path / "summary.json").get("updates"))
         status = json.loads(processes.rayward("status", processes.link_of(tmp_path), "--json").stdout)
         roles = sorted(role["role"] for role in status["processes"])
         assert roles == ["actor", "actor", "fitter", "learner", "sampler", "shard", "shard"]
         assert len({role["pid"] for role in status["processes"]}) == 7
         assert min(status["busy_seconds"].values()) > 0
         assert processes.rayward("stop", tmp_path).stdout.startswith("stopped")
-        assert process.wait(30) == 0
+        assert process.wait(PATIENCE) == 0
     policy = rayward.load_policy(tmp_path)
     env = rayward.load_reward(tmp_path).wrap(policy.make_env())
     observation, _ = env.reset(seed=0)
@@ -175,7 +175,7 @@ def test_by_default_nothing_listens_beyond_loopback_calls_out_or_outlives_ctrl_c
         sockets = [socket for socket in psutil.net_connections() if socket.pid in {member.pid for member in family}]
         titles = " ".join(member.name() for member in alive(family))
         process.send_signal(signal.SIGINT)
-        stdout, stderr = process.communicate(timeout=30)
+        stdout, stderr = process.communicate(timeout=PATIENCE)
     assert (process.returncode, stdout.partition(":")[0]) == (0, "stopped")
     assert "Ray dashboard: http://127.0.0.1:" in stderr
     assert FIXED_AGENT_PORT not in [socket.laddr.port for socket in sockets], "a second run could not have it"
@@ -192,7 +192,7 @@ def test_kill_9_of_the_command_leaves_no_process_and_every_label(tmp_path):
         status = eventually(lambda: (status := read_json(tmp_path / "summary.json")).get("updates") and status)
         family = family_of(process)
         process.kill()
-        eventually(lambda: not alive(family), seconds=30)
+        eventually(lambda: not alive(family))
     summary = read_json(tmp_path / "summary.json")
     assert summary["state"] == "stopped"
     assert len(rayward.load_labels(tmp_path)) == summary["labels"] >= status["labels"]

@@ -4,9 +4,9 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.processes import eventually, read_json
+from tests.support.processes import PATIENCE, eventually, read_json
 
-expect.set_options(timeout=40_000)
+expect.set_options(timeout=1000 * PATIENCE)
 
 
 def invited_link(run, name):
@@ -16,6 +16,7 @@ def invited_link(run, name):
 
 def visit(browser, link, **options):
     page = browser.new_page(**options)
+    page.set_default_timeout(1000 * PATIENCE)
     page.on("pageerror", lambda error: pytest.fail(str(error)))
     page.goto(link)
     return page

@@ -20,7 +20,7 @@ from rayward.supervisor import roles
 from rayward.supervisor.metrics import MetricsLog
 from rayward.supervisor.run import Run
 from rayward.supervisor.workers import Worker, WorkerGroup
-from rayward_nets.compute import dedicate_process
+from rayward_nets.compute import choose_products
 
 UNPROBED = {"env.per_process": 0}
 """The trial of copies takes a second, for a process of its own."""
@@ -83,8 +83,7 @@ def resume_inline(run, changes):
 
 def release_process():
     """Undoes what `dedicate_process` has done to the arithmetic."""
-    # A narrow layer gets torch's usual products back.
-    dedicate_process(hidden=(1,))
+    choose_products(width=0)
     torch.set_flush_denormal(False)
 
 

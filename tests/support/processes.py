@@ -16,11 +16,13 @@ from rayward.supervisor.local_ray import is_alive
 
 COMMAND = [sys.executable, "-m", "rayward"]
 QUICK = ["--set", "run.dashboard=false"]
+PATIENCE = 600
+"""Seconds after which a wait counts as a hang. It judges no speed: a shared machine can be ten times slower."""
 
 
 def rayward(*arguments, **options):
     command = [*COMMAND, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=300, check=False, **options)
+    return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, check=False, **options)
 
 
 @contextmanager
@@ -36,14 +38,14 @@ def started(*arguments, environment=None):
         yield process
     finally:
         process.terminate()
-        process.communicate(timeout=60)
+        process.communicate(timeout=PATIENCE)
 
 
-def eventually(condition, seconds=90):
+def eventually(condition):
     """The condition's first true value."""
-    deadline = time.monotonic() + seconds
+    deadline = time.monotonic() + PATIENCE
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"still waiting after {seconds} s"
+        assert time.monotonic() < deadline, f"still waiting after {PATIENCE} s"
         time.sleep(0.05)
     return value
 

@@ -7,6 +7,7 @@ import numpy as np
 from learner.algorithms.table import LARGEST_BINNED_VALUE
 from rayward_core.settings import Layer
 from rayward_core.specs import TaskSpec
+from reward_model.settings import CONVOLUTIONS_ONLY
 
 VALUE_BINS = 41
 _GAME: Layer = {
@@ -31,16 +32,15 @@ _DEEP: Layer = {
 PATCHES = 24
 MOST_PIXELS_FOR_PATCHES = 2500
 """In a larger picture a patch would no longer hold a sprite."""
-_INSTEAD_OF_PATCHES = ("convolutions", "batch_norm", "dropout", "encoder")
 
 
 def for_events(spec: TaskSpec, usual: Layer, given: Layer) -> Layer:
     """For a reward that comes of brief events, whatever the algorithm. `given` is the user's."""
     if not (usual["reward_model.spots_events"] and given.get("reward_model.spots_events", True)):
         return {}
-    is_own = "learner.encoder" in given or any(f"reward_model.{key}" in given for key in _INSTEAD_OF_PATCHES)
+    own = ["learner.encoder", "reward_model.encoder", *(f"reward_model.{key}" for key in CONVOLUTIONS_ONLY)]
     pixels = max(math.prod(part.shape[1:]) for part in spec.parts)
-    suits = spec.stack > 1 and pixels <= MOST_PIXELS_FOR_PATCHES and not is_own
+    suits = spec.stack > 1 and pixels <= MOST_PIXELS_FOR_PATCHES and given.keys().isdisjoint(own)
     return {"labeling.selector": "close", "reward_model.patches": PATCHES * suits}
 
 
