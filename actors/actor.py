@@ -36,6 +36,8 @@ class Assignment:
     """How many candidate segments to start recording."""
     instances: range | None = None
     """The numbers of the copies that share the steps. By default they are the first `actors.envs`."""
+    searches: bool = False
+    """The usual random play has shown the teacher nothing to prefer."""
 
 
 @dataclass(frozen=True)
@@ -138,7 +140,8 @@ class Actor:
             rollouts, episodes = list(map(self._rollout, assignment.instances or self._usual)), []
             # A step in which the environment fails has to be made up for.
             while left := assignment.steps - sum(rollout.steps_held for rollout in rollouts):
-                self._explorer.plan(-(-left // len(rollouts)), assignment.global_step, has_policy=policy is not None)
+                turns = -(-left // len(rollouts))
+                self._explorer.plan(turns, assignment.global_step, policy is not None, assignment.searches)
                 episodes += self._play(rollouts, left)
 
         chunk = pack([stretch for rollout in rollouts for stretch in rollout.take_stretches()], self._task.spec)

@@ -29,9 +29,6 @@ class Explorer:
         self._rungs = rng.choice(LADDER, settings.envs)
         self._held = actions.random((settings.envs,), rng)
         self._steps_left = np.zeros(settings.envs, np.int64)
-        self._holds = np.arange(1, settings.longest_repeat + 1)
-        odds = self._holds**-2.0
-        self._hold_odds = odds / odds.sum()
         self._strengths = np.array([self._strength() for _ in range(settings.envs)], np.float32)
         self._noise = np.zeros((settings.envs, actions.numbers), np.float32)
 
@@ -39,13 +36,15 @@ class Explorer:
         """At full strength every episode of a body is the same brief spasm, and a teacher can't choose among them."""
         return self._settings.least_strength ** (self._rng.random() ** 2)
 
-    def plan(self, steps: int, global_step: int, has_policy: bool) -> None:
+    def plan(self, steps: int, global_step: int, has_policy: bool, searches: bool = False) -> None:
         """Draws the randomness of the next `steps` calls to `act` at once, which is several times faster."""
         self._leaves_it_to_policy = has_policy and self._settings.exploration == "policy"
         if self._leaves_it_to_policy:
             return
         shape = (steps, self._settings.envs)
-        holds = self._rng.choice(self._holds, shape, p=self._hold_odds)
+        lengths = np.arange(1, max(self._settings.longest_repeat, self._settings.search_repeat * searches) + 1)
+        odds = lengths**-2.0
+        holds = self._rng.choice(lengths, shape, p=odds / odds.sum())
         self._plan = zip(self._rng.random(shape), self._actions.random(shape, self._rng), holds, strict=True)
         self._epsilon: float | np.ndarray = scheduled_epsilon(self._settings, global_step)
         if not has_policy:

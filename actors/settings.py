@@ -70,6 +70,9 @@ class ActorSettings:
     longest_repeat: int = setting(
         1, "A random action is held for up to this many steps, long holds rarely.", ge=1, le=10_000
     )
+    search_repeat: int = setting(
+        1, "That limit rises to this in a run whose first answers are all ties.", ge=1, le=10_000
+    )
     noise_persistence: float = setting(0.0, "SAC: the correlation of its noise from one step to the next.", ge=0, lt=1)
     least_strength: float = setting(
         1.0, "Each episode scales its random continuous actions by a factor from this to 1.", gt=0, le=1

@@ -48,6 +48,8 @@ def plan(folder: RunFolder, changes: Layer) -> Job:
             raise BadInputError(f"{folder.path} has asked for {asked:,} labels; --labels is the new total")
 
     extension, notices = Extension(**folder.read_record().get("extension", {})), []
+    if position and position.began != extension.began:
+        extension = schedule.beginning_at(before, position.began)
     if (config.run.steps, config.labeling.labels) != (before.run.steps, before.labeling.labels):
         extension = schedule.extension_at(before, step, extension)
         if config.asks_teacher and config.run.steps > before.run.steps and before.labeling.labels:

@@ -29,7 +29,7 @@ Network = Literal["policy", "reward", "first_policy"]
 
 @dataclass(frozen=True)
 class Position:
-    """Every schedule is a function of `steps`."""
+    """Every schedule is a function of `steps`, and of the step at which the run `began`, or began again after ties."""
 
     __pydantic_config__ = {"ser_json_inf_nan": "constants"}  # noqa: RUF012
 
@@ -42,6 +42,7 @@ class Position:
     replay_parts: int
     first_returns: list[float] = field(default_factory=list)
     disputes: dict[str, float] = field(default_factory=dict)
+    began: int = 0
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from actors.actor import ActorReport
+from actors.actor import ActorReport, Assignment
 from learner.reports import LearnerReport
 from rayward.runs.checkpoints import HeadStart
 from rayward.runs.figures import RECENT_EPISODES
@@ -128,6 +128,10 @@ class AgentFlow(ABC):
 
     def learning_rate(self) -> float:
         return schedule.learning_rate(self._config, self._counters.steps, self._counters.extension)
+
+    def _assignment(self, steps: int, first_step: int, segments: int, instances: range) -> Assignment:
+        began = self._counters.extension.began
+        return Assignment(steps, first_step - began, segments, instances, searches=began > 0)
 
     def _note(self, report: ActorReport, candidates: Ref, orders: TeachingOrders) -> None:
         self.episodes.extend(report.episodes)

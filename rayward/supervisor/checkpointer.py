@@ -154,6 +154,7 @@ class Checkpointer:
             replay_parts,
             agent.first_returns,
             self._teaching.disputes if self._teaching else {},
+            counters.extension.began,
         )
         checkpoints.save_training(self._folder, Training(position, agent.learner_state, fit.state))
 

@@ -76,18 +76,22 @@ class Grants:
     fit: bool = False
     rescore: bool = False
     learning: bool = False
+    searching: bool = False
+    """The warm-up has brought only ties, so the run's beginning moves on with the agent."""
     waiting_for: str | None = None
     finished: bool = False
 
 
 def pace(config: Config, counters: Counters) -> Grants:
-    warm_at = counters.filled_from + schedule.warmup_steps(config)
+    warm_at = max(counters.filled_from, counters.extension.began) + schedule.warmup_steps(config)
     teaching = _Teaching(config, counters) if config.asks_teacher else None
     learning = counters.learning_from is not None or (counters.steps >= warm_at and (not teaching or teaching.ready))
     if learning:
         held = teaching is not None and teaching.agent_is_ahead
+    elif teaching and teaching.is_searching:
+        held = teaching.awaits_answers
     else:
-        held = counters.steps_granted >= warm_at and not (teaching and teaching.nothing_to_learn_from)
+        held = counters.steps_granted >= warm_at
     out_of_steps = counters.steps >= config.run.steps
     taught = teaching.grants(learning, blocked=held or out_of_steps) if teaching else _Taught()
 
@@ -103,6 +107,7 @@ def pace(config: Config, counters: Counters) -> Grants:
         fit=taught.fit,
         rescore=taught.rescore,
         learning=learning,
+        searching=teaching is not None and teaching.is_searching,
         waiting_for=taught.pending if idle else None,
         finished=idle and out_of_steps and not taught.pending,
     )
@@ -154,17 +159,24 @@ class _Teaching:
         self._fitted = counters.answered - (counters.unfitted if counters.decisive else 0)
 
     def _due_at(self, step: int) -> int:
-        due = schedule.labels_due if self._counters.decisive else schedule.labels_due_while_tied
-        return due(self._config, step, self._counters.extension)
+        if self._counters.decisive:
+            return schedule.labels_due(self._config, step, self._counters.extension)
+        return schedule.labels_due_while_tied(self._config, step)
 
     @property
     def ready(self) -> bool:
         return self._counters.decisive > 0 and self._counters.replay_scored and self._fitted >= self._first_labels
 
     @property
-    def nothing_to_learn_from(self) -> bool:
+    def awaits_answers(self) -> bool:
+        return self._counters.answered < self._due
+
+    @property
+    def is_searching(self) -> bool:
         """The random agent plays on, in the hope of doing something that the teacher cares about."""
-        return self._counters.decisive == 0 and self._counters.answered >= self._due
+        counters, warmup = self._counters, schedule.warmup_steps(self._config)
+        has_tried = counters.steps >= warmup and counters.answered >= self._due_at(warmup)
+        return has_tried and counters.decisive == 0 and counters.learning_from is None
 
     @property
     def agent_is_ahead(self) -> bool:

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from actors.actor import ActorReport, Assignment
+from actors.actor import ActorReport
 from learner.reports import LearnerReport
 from rayward.config.schema import DEMONSTRATED_SHARE
 from rayward.runs.checkpoints import HeadStart
@@ -63,7 +63,7 @@ class ReplayFlow(AgentFlow):
 
         if self._job.asks_people and counters.steps_granted == self._job.first_step:
             instances = instances[:FIRST_QUESTION_COPIES]
-        assignment = Assignment(steps, counters.steps_granted, orders.segments, instances)
+        assignment = self._assignment(steps, counters.steps_granted, orders.segments, instances)
         counters.steps_granted += steps
         actor.call(
             "collect",

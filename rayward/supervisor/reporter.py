@@ -102,7 +102,7 @@ class Reporter:
             "actors": counters.actors,
             "restarts": self._group.restarts,
             "policy_lag": agent.policy_lag,
-            "epsilon": schedule.epsilon(self._config, counters.steps),
+            "epsilon": schedule.epsilon(self._config, counters.steps, counters.extension),
             "episode_return": (score := _mean(episode.score for episode in episodes)),
             "episode_return_std": None if score is None else float(np.std([episode.score for episode in episodes])),
             "episode_visible_return": self._visible_return(episodes),
@@ -157,7 +157,7 @@ class Reporter:
 
     def _tie_notice(self) -> list[str]:
         counters, config = self._counters, self._config
-        enough = schedule.labels_due_while_tied(config, schedule.warmup_steps(config), counters.extension)
+        enough = schedule.labels_due_while_tied(config, schedule.warmup_steps(config))
         return [ONLY_TIES] if self._teaching and not counters.decisive and counters.answered >= enough else []
 
 

@@ -1,6 +1,5 @@
 """For on-policy algorithms: rounds of a fixed size under one policy and one reward model, straight to the learner."""
 
-from actors.actor import Assignment
 from learner.reports import LearnerReport
 from rayward.runs.checkpoints import HeadStart
 from rayward.supervisor.agent_flow import AgentFlow, TeachingOrders
@@ -60,7 +59,7 @@ class RoundFlow(AgentFlow):
                 segments = -(-orders.segments * own // steps)
                 chunk, _ = actor.call(
                     "collect",
-                    Assignment(own, self._counters.steps, segments, instances),
+                    self._assignment(own, self._counters.steps, segments, instances),
                     self.policy,
                     orders.reward,
                     kept=2,

@@ -16,26 +16,38 @@ CHECKS_BETWEEN = (0.4, 0.95)
 
 @dataclass(frozen=True)
 class Extension:
-    """Where the schedules stood when a run's steps or labels were last changed. They go on from there."""
+    """Where the schedules stood when a run began, or its steps or labels were last changed. They go on from there."""
 
     step: int = 0
     labels: int = 0
     rate_share: float = 1.0
+    began: int = 0
+    """A run whose first answers are all ties begins again, with a new warm-up, once the teacher prefers something."""
+
+    @property
+    def is_beginning(self) -> bool:
+        return self.step == self.began
+
+
+def beginning_at(config: Config, step: int) -> Extension:
+    """For a run that has had only ties until then. It is put early enough to leave steps to learn in."""
+    step = max(0, min(step, config.run.steps - 2 * warmup_steps(config)))
+    return Extension(step, labels_due_while_tied(config, step), began=step)
 
 
 def extension_at(config: Config, step: int, earlier: Extension) -> Extension:
     """`config` is from before the change. In the warm-up there is nothing to go on from."""
-    if step < warmup_steps(config):
-        return Extension()
-    return Extension(step, labels_due(config, step, earlier), _rate_share(config, step, earlier))
+    if step < earlier.began + warmup_steps(config):
+        return earlier
+    return Extension(step, labels_due(config, step, earlier), _rate_share(config, step, earlier), earlier.began)
 
 
 def warmup_steps(config: Config) -> int:
     return max(1, min(config.pacer.warmup_steps, config.run.steps // 2))
 
 
-def epsilon(config: Config, step: int) -> float | None:
-    return scheduled_epsilon(config.actors, step) if config.actors.exploration == "schedule" else None
+def epsilon(config: Config, step: int, since: Extension) -> float | None:
+    return scheduled_epsilon(config.actors, step - since.began) if config.actors.exploration == "schedule" else None
 
 
 def learning_rate(config: Config, step: int, since: Extension) -> float:
@@ -50,16 +62,19 @@ def _rate_share(config: Config, step: int, since: Extension) -> float:
 
 
 def upfront_labels(config: Config, since: Extension) -> int:
-    labeling = config.labeling
+    """These are due before learning begins. They include any ties from before the run began again."""
+    labeling, spent = config.labeling, min(since.labels, config.labeling.labels)
     upfront = min(math.ceil(labeling.upfront * labeling.labels), labeling.max_upfront or labeling.labels)
-    return min(upfront, since.labels) if since.step else upfront
+    if since.is_beginning:
+        return spent + math.ceil(upfront * (labeling.labels - spent) / max(1, labeling.labels))
+    return min(upfront, spent)
 
 
 def _spread(config: Config, since: Extension) -> tuple[int, int]:
     """The step from which the later labels are spread over the run, and the labels that are due by then."""
-    if since.step:
-        return since.step, min(since.labels, config.labeling.labels)
-    return warmup_steps(config), upfront_labels(config, since)
+    if since.is_beginning:
+        return since.step + warmup_steps(config), upfront_labels(config, since)
+    return since.step, min(since.labels, config.labeling.labels)
 
 
 def checks(config: Config, since: Extension) -> int:
@@ -82,14 +97,15 @@ def labels_due(config: Config, step: int, since: Extension) -> int:
     labeling, halving, (start, given) = config.labeling, config.labeling.rate_halving_steps, _spread(config, since)
     span = labeling.last_label_at * (config.run.steps - since.step) - (start - since.step)
     if (elapsed := step - start) < 0:
-        return given * step // start
+        spent = min(given, since.labels)
+        return spent + (given - spent) * max(0, step - since.step) // warmup_steps(config)
     share = 1.0
     if elapsed < span:
         share = math.log1p(elapsed / halving) / math.log1p(span / halving) if halving else elapsed / span
     return given + int((labeling.labels - given - checks(config, since)) * share) + checks_due(config, step, since)
 
 
-def labels_due_while_tied(config: Config, step: int, since: Extension) -> int:
+def labels_due_while_tied(config: Config, step: int) -> int:
     """Until some answer prefers a side, more questions would mostly buy more ties.
 
     A few come in the warm-up, and then the same number each time that the steps double.
@@ -101,4 +117,4 @@ def labels_due_while_tied(config: Config, step: int, since: Extension) -> int:
         due = first * step // warmup
     else:
         due = first + int((allowance - first) * (math.log(step / warmup) / math.log(config.run.steps / warmup)))
-    return min(due, labels_due(config, step, since))
+    return min(due, labels_due(config, step, Extension()))

@@ -29,6 +29,8 @@ class World:
         while True:
             grants = pace(self.config, counters)
             assert min(grants.steps, grants.samples, grants.questions) >= 0
+            if grants.searching:
+                counters.extension = schedule.beginning_at(self.config, counters.steps)
             if grants.samples and self.busy("learn") < 2:
                 counters.begin_learning()
                 counters.samples_granted += grants.samples
@@ -191,10 +193,33 @@ def test_ties_alone_keep_the_budget_and_train_nothing():
     assert (world.counters.answered, world.counters.samples, world.counters.fitting_seconds) == (50, 0, 0)
 
 
+def test_a_run_of_ties_waits_for_a_teacher_who_is_away():
+    world = World(USUAL, decisive_share=0)
+    assert world.run(lambda: setattr(world, "teacher_is_away", world.counters.answered >= 25)).waiting_for == "labels"
+    assert world.counters.steps < 4000
+
+
+def test_a_first_preference_after_many_ties_begins_the_run_again_with_no_flood_of_questions():
+    world = World(USUAL, decisive_share=0)
+    counters, asked = world.counters, {}
+
+    def note():
+        world.decisive_share = float(counters.steps >= 8000)
+        asked[counters.steps] = counters.asked
+
+    assert world.run(note).finished
+    began = counters.extension.began
+    assert began == pytest.approx(8000, abs=1000)
+    assert counters.learning_from == pytest.approx(began + 2000, abs=600)
+    assert asked[counters.learning_from] == pytest.approx(asked[began] + (200 - asked[began]) / 4, abs=8)
+    assert schedule.epsilon(world.config, began, counters.extension) == 1
+    assert counters.answered == 200
+
+
 @pytest.mark.parametrize("labels", [4, 60, 1100])
 def test_a_run_of_ties_keeps_asking_so_that_an_unlucky_start_is_not_the_end(labels):
     config = schema.build({"run.steps": 300_000, "labeling.labels": labels})
-    due = [schedule.labels_due_while_tied(config, step, Extension()) for step in (100, 2000, 300_000)]
+    due = [schedule.labels_due_while_tied(config, step) for step in (100, 2000, 300_000)]
     assert due[0] < due[1] < due[2] <= labels / 2
 
 
