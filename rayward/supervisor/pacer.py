@@ -53,6 +53,8 @@ class Counters:
     """Every reward in replay comes from some fitted model."""
     replay_stale: bool = False
     fitting_seconds: float = 0.0
+    first_fitting_seconds: float = 0.0
+    """The fits before learning began had to be waited for. Charged for them, the fitter would sit out early rounds."""
     rescoring_seconds: float = 0.0
     busy_seconds: float = 0.0
     steps_per_second: float = 0.0
@@ -60,6 +62,7 @@ class Counters:
     def begin_learning(self) -> None:
         if self.learning_from is None:
             self.learning_from, self.samples_from = self.steps, self.samples_granted
+            self.first_fitting_seconds = self.fitting_seconds
 
     def refill(self) -> None:
         """Replay is gone, so the learner waits for a warm-up's worth of new steps."""
@@ -203,7 +206,8 @@ class _Teaching:
         allowance = config.pacer.fitter_share * counters.busy_seconds
         must_rescore = counters.replay_stale and not counters.replay_scored
         rescore = must_rescore or (counters.replay_stale and counters.rescoring_seconds <= RESCORING_SHARE * allowance)
-        fit = wants_fit and (blocked or counters.fitting_seconds <= (1 - RESCORING_SHARE) * allowance)
+        charged = counters.fitting_seconds - counters.first_fitting_seconds
+        fit = wants_fit and (blocked or charged <= (1 - RESCORING_SHARE) * allowance)
 
         next_step = min(config.run.steps, counters.steps_granted + chunk_size(config, counters))
         soon_due = max(self._due_at(next_step), schedule.upfront_labels(config, counters.extension))

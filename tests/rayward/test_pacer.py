@@ -262,3 +262,13 @@ def test_chunks_grow_with_many_quick_actors_so_that_the_supervisor_gets_no_more_
     for bound in ({"run.steps": 10_000}, {"replay.capacity": 10_000}, {"run.reproducible": True}):
         bounded = schema.build(schema.settings_of(config) | bound)
         assert chunk_size(bounded, Counters(actors=actors, steps_per_second=speed)) == config.chunk
+
+
+def test_a_long_first_fit_does_not_keep_the_fitter_from_the_next_round():
+    config = schema.build(USUAL | {"pacer.label_round": 10, "pacer.label_margin": 100, "pacer.fitter_share": 0.3})
+    counters = Counters(steps=4000, steps_granted=4000, asked=60, answered=60, decisive=60, unfitted=10)
+    counters.replay_scored, counters.fitting_seconds, counters.busy_seconds = True, 60, 100
+    counters.begin_learning()
+    assert pace(config, counters).fit
+    counters.fitting_seconds += 30
+    assert not pace(config, counters).fit
