@@ -71,7 +71,7 @@ class ActorSettings:
         1, "A random action is held for up to this many steps, long holds rarely.", ge=1, le=10_000
     )
     search_repeat: int = setting(
-        1, "That limit rises to this in a run whose first answers are all ties.", ge=1, le=10_000
+        1, "In a run whose first answers are all ties, longest_repeat rises to this.", ge=1, le=10_000
     )
     noise_persistence: float = setting(0.0, "SAC: the correlation of its noise from one step to the next.", ge=0, lt=1)
     least_strength: float = setting(

@@ -30,8 +30,8 @@ class Extension:
 
 
 def beginning_at(config: Config, step: int) -> Extension:
-    """For a run that has had only ties until then. It is put early enough to leave steps to learn in."""
-    step = max(0, min(step, config.run.steps - 2 * warmup_steps(config)))
+    """For a run that has had only ties until then. It leaves steps to learn in, and unlike the first is never at 0."""
+    step = max(1, min(step, config.run.steps - 2 * warmup_steps(config)))
     return Extension(step, labels_due_while_tied(config, step), began=step)
 
 

@@ -18,8 +18,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import rayward
 from rayward.config.flags import layer_from_flags
+from rayward.runs import checkpoints
+from rayward.runs.folder import RunFolder
 from tests.support import processes
-from tests.support.inline import train_inline
+from tests.support.inline import resume_inline, train_inline
 from tests.support.processes import PATIENCE, QUICK, alive, eventually, family_of, read_json, started
 from tests.support.samples import TASKS
 from tests.support.scores import check_score
@@ -110,6 +112,16 @@ def test_a_run_of_ties_says_so_and_keeps_its_budget(tmp_path):
     summary = train(f"{TASKS}:rewardless", tmp_path / "run", teacher="oracle", labels=200, steps=6000)
     assert (summary["state"], summary["labels"], summary["updates"]) == ("finished", 50, 0)
     assert "is a tie" in summary["notices"][0]
+
+
+def test_after_only_ties_held_actions_find_what_the_teacher_wants_and_a_resume_knows_when_that_was(tmp_path):
+    settings = {"actors.longest_repeat": 1, "actors.epsilon_steps": 100_000, "actors.final_epsilon": 0.0}
+    settings |= {"pacer.warmup_steps": 2000, "pacer.samples_per_insert": 8}
+    summary = train(f"{TASKS}:Runway", tmp_path, settings, teacher="oracle", labels=100, steps=12_000, seed=0)
+    began = checkpoints.load_training(RunFolder(tmp_path)).position.began
+    assert (2000 <= began < 6000, summary["updates"] > 0, summary["eval_return"]) == (True, True, 89)
+    assert summary["epsilon"] == pytest.approx(1 - (12_000 - began) / 100_000)
+    assert resume_inline(tmp_path, {"run.steps": 12_500})["epsilon"] == pytest.approx(1 - (12_500 - began) / 100_000)
 
 
 def test_a_teachers_exception_ends_the_run_with_the_users_line(tmp_path):

@@ -136,3 +136,19 @@ class Throttle(gymnasium.Env):
         self.speed += 0.1 * (float(action[0]) - self.speed)
         self.steps += 1
         return np.float32([self.speed]), min(self.speed, 2 - 4 * self.speed), False, self.steps == 60, {}
+
+
+class Runway(gymnasium.Env):
+    """Pays only once the first action has been taken twelve times in a row, which unheld random play never does."""
+
+    observation_space = spaces.Box(0, 1, (1,), np.float32)
+    action_space = spaces.Discrete(4)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.run = self.steps = 0
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        self.run, self.steps = (self.run + 1) * (action == 0), self.steps + 1
+        return np.float32([min(1, self.run / 12)]), float(self.run >= 12), False, self.steps == 100, {}
