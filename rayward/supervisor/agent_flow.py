@@ -130,8 +130,8 @@ class AgentFlow(ABC):
         return schedule.learning_rate(self._config, self._counters.steps, self._counters.extension)
 
     def _assignment(self, steps: int, first_step: int, segments: int, instances: range) -> Assignment:
-        began = self._counters.extension.began
-        return Assignment(steps, first_step - began, segments, instances, searches=began > 0)
+        since = self._counters.extension
+        return Assignment(steps, first_step - since.began, segments, instances, searches=since.has_searched)
 
     def _note(self, report: ActorReport, candidates: Ref, orders: TeachingOrders) -> None:
         self.episodes.extend(report.episodes)

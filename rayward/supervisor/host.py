@@ -1,6 +1,7 @@
 """The Ray actor that a role, which is a plain object, lives in."""
 
 import contextlib
+import gc
 import os
 import random
 import socket
@@ -27,7 +28,12 @@ def _built(build: Build, job: Any, number: int) -> Any:
     # The user's environment, teacher or selector may draw from these.
     random.seed(seed := job.config.seed(f"{build.__name__}'s globals", number, job.first_step))
     np.random.seed(seed)
-    return build(job, number)
+    # Loading torch makes many objects and no garbage, and collecting meanwhile adds a tenth to its time.
+    gc.disable()
+    try:
+        return build(job, number)
+    finally:
+        gc.enable()
 
 
 class Host:

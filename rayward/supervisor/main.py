@@ -40,8 +40,6 @@ from rayward_core.streams import forgive_standard_streams
 HEARTBEAT_SECONDS = 0.5
 LOG_LINE_SECONDS = 10
 FAREWELL_SECONDS = 2.5
-FIRST_QUESTION_SECONDS = 4
-"""Where a person teaches, the dashboard leaves the cores to the roles for this long."""
 StartDashboard = Callable[[], str | None]
 
 
@@ -129,8 +127,6 @@ class Supervisor:
         resources.callback(self._let_pages_see_the_end)
         opening = threads.start("first questions", self._post_opening, daemon=True)
         start_dashboard = resources.enter_context(ray_at_hand())
-        if start_dashboard and config.run.dashboard:
-            threads.start("dashboard", lambda: self._keep_dashboard(start_dashboard), daemon=True)
         # Only now, since Ray sets handlers of its own as it starts.
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: self.stop.set())
@@ -139,8 +135,11 @@ class Supervisor:
         self._gauges = Gauges(folder.path.name)
         job = dataclasses.replace(job, on_cluster=bool(self._surroundings.shipped))
         placement = (ClusterPlacement if job.on_cluster else Placement)(job)
-        self._run = Run(job, RayWorkers(job, self._surroundings, placement), folder, self._desk, self.stop)
+        workers = RayWorkers(job, self._surroundings, placement)
+        self._run = Run(job, workers, folder, self._desk, self.stop)
         self._started.set()
+        if start_dashboard and config.run.dashboard:
+            threads.start("dashboard", lambda: self._keep_dashboard(start_dashboard, workers), daemon=True)
         return self._run.train(lambda steps: self._metrics.note(steps, self.status))
 
     def _post_opening(self) -> None:
@@ -152,10 +151,12 @@ class Supervisor:
             with contextlib.suppress(NotSavedError):
                 self._desk.post([pair])
 
-    def _keep_dashboard(self, start: StartDashboard) -> None:
-        if not self._ended.wait(FIRST_QUESTION_SECONDS * self._job.asks_people):
-            self._status["dashboard"] = start()
-            self._ended.wait()
+    def _keep_dashboard(self, start: StartDashboard, workers: RayWorkers) -> None:
+        """Its processes take as long to load as the roles do, so it leaves the cores to those at first."""
+        while not self._ended.wait(HEARTBEAT_SECONDS):
+            if not workers.are_starting:
+                self._status["dashboard"] = start()
+                self._ended.wait()
 
     def _beat(self) -> None:
         said_at = 0.0

@@ -62,7 +62,10 @@ class Counters:
     def begin_learning(self) -> None:
         if self.learning_from is None:
             self.learning_from, self.samples_from = self.steps, self.samples_granted
-            self.first_fitting_seconds = self.fitting_seconds
+            self.first_fitting_seconds = self.first_fitting_seconds or self.fitting_seconds
+
+    def begin_again(self, config: Config) -> None:
+        self.extension = schedule.beginning_at(config, self.steps)
 
     def refill(self) -> None:
         """Replay is gone, so the learner waits for a warm-up's worth of new steps."""

@@ -104,9 +104,17 @@ class RayWorkers:
     def check_room(self, actors: int) -> None:
         self._placement.check(actors)
 
+    @property
+    def are_starting(self) -> bool:
+        """Some role is on its way, and none is late."""
+        return not (self._late_roles() or all(worker.process for worker in list(self.workers)))
+
+    def _late_roles(self) -> set[str]:
+        late = time.monotonic() - SLOW_START_SECONDS
+        return {worker.role for worker in list(self.workers) if not worker.process and worker.launched_at < late}
+
     def notices(self) -> list[str]:
-        late, unplaced = time.monotonic() - SLOW_START_SECONDS, Counter(worker.role for worker in self._unplaced)
-        slow = {worker.role for worker in list(self.workers) if not worker.process and worker.launched_at < late}
+        slow, unplaced = self._late_roles(), Counter(worker.role for worker in self._unplaced)
         if unplaced:
             wanted = ", ".join(f"{count} {role}{'s' * (count > 1)}" for role, count in unplaced.items())
             return [f"Waiting for nodes with room for {wanted}. If none come, `ray status` says what is asked for."]

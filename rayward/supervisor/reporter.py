@@ -131,7 +131,7 @@ class Reporter:
             "busy_seconds": dict(busy),
             "processes": [worker.process for worker in workers if worker.process],
             "notices": [
-                *self._tie_notice(),
+                *[ONLY_TIES] * self._grants.searching,
                 *[SECOND_OPINIONS] * bool(counters.second_opinions and counters.steps >= self._config.run.steps),
                 *[f"The environment has been made again, after it raised {agent.last_failure}"] * bool(agent.failures),
                 *[f"The learner is on the CPU, because {agent.report.gpu_fault}"] * bool(agent.report.gpu_fault),
@@ -154,11 +154,6 @@ class Reporter:
             name = re.sub(r"\W", "_", f"info_{key}", flags=re.ASCII)
             metrics[name] = _mean(episode.info[key] for episode in episodes if key in episode.info)
         return {name: value for name, value in metrics.items() if value is not None and math.isfinite(value)}
-
-    def _tie_notice(self) -> list[str]:
-        counters, config = self._counters, self._config
-        enough = schedule.labels_due_while_tied(config, schedule.warmup_steps(config))
-        return [ONLY_TIES] if self._teaching and not counters.decisive and counters.answered >= enough else []
 
 
 def _mean(values: Iterable[float]) -> float | None:

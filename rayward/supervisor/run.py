@@ -10,7 +10,6 @@ from rayward.runs import checkpoints, verdict
 from rayward.runs.figures import read_history
 from rayward.runs.folder import RunFolder
 from rayward.runs.status import Status, Verdict
-from rayward.supervisor import schedule
 from rayward.supervisor.agent_flow import TeachingOrders
 from rayward.supervisor.checkpointer import POLL_SECONDS, Checkpointer
 from rayward.supervisor.job import Job
@@ -100,7 +99,7 @@ class Run:
             if grants.finished:
                 return grants
             if grants.searching:
-                counters.extension = schedule.beginning_at(self._config, counters.steps)
+                counters.begin_again(self._config)
             started = agent.learn(grants) or (teaching and (teaching.ask(grants) or teaching.refit(grants)))
             orders = teaching.orders(grants) if teaching else TeachingOrders(self._fixed_reward)
             if not (started or self._showing.keep_up() or agent.collect(grants, orders)):

@@ -28,6 +28,14 @@ class Extension:
     def is_beginning(self) -> bool:
         return self.step == self.began
 
+    @property
+    def has_searched(self) -> bool:
+        return self.began > 0
+
+    def spent(self, config: Config) -> int:
+        """The labels that were due by then, of a budget that may have been cut since."""
+        return min(self.labels, config.labeling.labels)
+
 
 def beginning_at(config: Config, step: int) -> Extension:
     """For a run that has had only ties until then. It leaves steps to learn in, and unlike the first is never at 0."""
@@ -63,7 +71,7 @@ def _rate_share(config: Config, step: int, since: Extension) -> float:
 
 def upfront_labels(config: Config, since: Extension) -> int:
     """These are due before learning begins. They include any ties from before the run began again."""
-    labeling, spent = config.labeling, min(since.labels, config.labeling.labels)
+    labeling, spent = config.labeling, since.spent(config)
     upfront = min(math.ceil(labeling.upfront * labeling.labels), labeling.max_upfront or labeling.labels)
     if since.is_beginning:
         return spent + math.ceil(upfront * (labeling.labels - spent) / max(1, labeling.labels))
@@ -74,7 +82,7 @@ def _spread(config: Config, since: Extension) -> tuple[int, int]:
     """The step from which the later labels are spread over the run, and the labels that are due by then."""
     if since.is_beginning:
         return since.step + warmup_steps(config), upfront_labels(config, since)
-    return since.step, min(since.labels, config.labeling.labels)
+    return since.step, since.spent(config)
 
 
 def checks(config: Config, since: Extension) -> int:
@@ -97,7 +105,7 @@ def labels_due(config: Config, step: int, since: Extension) -> int:
     labeling, halving, (start, given) = config.labeling, config.labeling.rate_halving_steps, _spread(config, since)
     span = labeling.last_label_at * (config.run.steps - since.step) - (start - since.step)
     if (elapsed := step - start) < 0:
-        spent = min(given, since.labels)
+        spent = since.spent(config)
         return spent + (given - spent) * max(0, step - since.step) // warmup_steps(config)
     share = 1.0
     if elapsed < span:

@@ -30,7 +30,7 @@ class World:
             grants = pace(self.config, counters)
             assert min(grants.steps, grants.samples, grants.questions) >= 0
             if grants.searching:
-                counters.extension = schedule.beginning_at(self.config, counters.steps)
+                counters.begin_again(self.config)
             if grants.samples and self.busy("learn") < 2:
                 counters.begin_learning()
                 counters.samples_granted += grants.samples
@@ -272,3 +272,6 @@ def test_a_long_first_fit_does_not_keep_the_fitter_from_the_next_round():
     assert pace(config, counters).fit
     counters.fitting_seconds += 30
     assert not pace(config, counters).fit
+    counters.refill()
+    counters.begin_learning()
+    assert counters.first_fitting_seconds == 60
