@@ -65,12 +65,14 @@ def main() -> None:
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
     parser.add_argument("--multiple", type=float, default=5)
     parser.add_argument("--venvs", type=Path, default=Path("build"))
+    parser.add_argument("--skip", nargs="+", default=[], metavar="PEER", help="such as sbx:SAC")
     options = parser.parse_args()
     python = install(options.venvs / "peers", "requirements.txt")
     for goal in map(GOALS.__getitem__, options.goals):
+        peers = [name for name in goal.peers if name not in options.skip]
         for seed in options.seeds:
             print(f"{goal.env}, seed {seed}: Rayward {(seconds := ours(goal, seed)):.1f} s", flush=True)
-            for name in goal.peers if math.isfinite(seconds) else ():
+            for name in peers if math.isfinite(seconds) else ():
                 theirs = peer(python, "to_score.py", name, *goal[:3], options.multiple * seconds, goal.period, seed)
                 outcome = f"{theirs:.1f} s, {theirs / seconds:.1f}" if math.isfinite(theirs) else "not there at"
                 print(f"  {name:22} {outcome} {f'{options.multiple:g} ' * math.isinf(theirs)}times that", flush=True)
