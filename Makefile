@@ -9,6 +9,8 @@ demo: .venv/installed
 	$(BIN)/rayward train CartPole-v1 --teacher oracle --labels 200
 
 test: lint programs
+	@# Where Python is told to keep no bytecode, each of the tests' processes would compile the source anew.
+	$(BIN)/python -m compileall -q rayward* actors labeling learner replay_server reward_model
 	$(ISOLATE) $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev

@@ -181,7 +181,8 @@ def test_by_default_nothing_listens_beyond_loopback_calls_out_or_outlives_ctrl_c
     control = [sys.executable, "-c", "import requests; requests.get('http://127.0.0.2:9/control')"]
     subprocess.run(control, env=os.environ | environment, capture_output=True, check=False)
     assert b"/control" in requests.pop(), "the proxy would see a call"
-    with started("train", "CartPole-v1", "--teacher", "oracle", "--out", tmp_path, environment=environment) as process:
+    flags = ["--teacher", "oracle", "--steps", 10**6, "--out", tmp_path]
+    with started("train", "CartPole-v1", *flags, environment=environment) as process:
         eventually(lambda: all(map(read_json(tmp_path / "summary.json").get, ("updates", "dashboard"))))
         family = family_of(process)
         sockets = [socket for socket in psutil.net_connections() if socket.pid in {member.pid for member in family}]
